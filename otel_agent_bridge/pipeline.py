@@ -11,6 +11,8 @@ from otel_agent_bridge.pricing import PriceList
 from otel_agent_bridge.privacy import Privacy
 from otel_agent_bridge.settings import Settings
 
+RULES_VERSION = 2  # raise it when a change to the readers or the steps gives an old log another result
+
 
 class Pipeline:
     """Give it a session's runs in order: a claim may rest on the checks of an earlier run."""
@@ -52,6 +54,14 @@ class Pipeline:
     def forget_sessions(self) -> None:
         """Call this between files, so that no run depends on the order in which files are read."""
         self._diagnosis.forget_sessions()
+
+    def save_sessions(self) -> bytes:
+        """What the runs prepared so far mean for later runs of their sessions. Its text is masked as theirs is."""
+        return self._diagnosis.save_sessions()
+
+    def restore_sessions(self, saved: bytes) -> None:
+        """Go on from `save_sessions` of the same `RULES_VERSION` and settings, in place of what is remembered now."""
+        self._diagnosis.restore_sessions(saved)
 
     def prepare_node(self, node: AnyNode) -> AnyNode:
         """A prepared copy of one finished node, ahead of its run. The node keeps its text for the run's verdict."""

@@ -23,6 +23,12 @@ class Diagnosis:
     def forget_sessions(self) -> None:
         self._sessions = Sessions(self._commands)
 
+    def save_sessions(self) -> bytes:
+        return self._sessions.save()
+
+    def restore_sessions(self, saved: bytes) -> None:
+        self._sessions.restore(saved)
+
     def examine(self, node: AnyNode) -> None:
         """Set the findings that follow from this node alone."""
         if type(node) is ToolCall:

@@ -4,7 +4,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from otel_agent_bridge.diagnosis.commands import IDLE, Commands
 from otel_agent_bridge.diagnosis.programs import name_parts
@@ -42,6 +42,12 @@ class Sessions:
         self._commands = commands
         # By session and run: when the run began, and the evidence that it left.
         self._left: dict[str, dict[str, tuple[int, list[Evidence]]]] = {}
+
+    def save(self) -> bytes:
+        return msgpack.encode(self._left)
+
+    def restore(self, saved: bytes) -> None:
+        self._left = msgpack.decode(saved, type=dict[str, dict[str, tuple[int, list[Evidence]]]])
 
     def trail_of(self, run: Run) -> Trail:
         """The run's evidence, after what the session's earlier runs left. It is remembered for the next run."""
