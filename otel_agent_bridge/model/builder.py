@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from otel_agent_bridge.model import calls, tools
+from otel_agent_bridge.model import calls, results, tools
 from otel_agent_bridge.model import events as ev
 from otel_agent_bridge.model.extent import settle_extents
 from otel_agent_bridge.model.ids import derive_run_id, derive_span_id, is_trace_id
@@ -268,6 +268,8 @@ class RunBuilder:
             call = self._begin_tool_call(started, scope, start)
             self._startless.add(call.id)
         calls.end_tool_call(call, event, at)
+        if event.output and not (call.failed or call.is_command or call.interrupted):
+            call.failed = results.says_error(call.name, event.output)
         scope.idle_since = scope.now = call.end if call.end > scope.now else scope.now
         if not event.background:
             _, step = self._open_tools.pop(call.id, (None, None))

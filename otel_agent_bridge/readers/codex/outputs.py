@@ -1,4 +1,4 @@
-"""Codex logs a tool's result as the text that the model saw. This reads commands and exit codes out of such text."""
+"""Codex logs a tool's result as the text that the model saw. This reads exit codes and refusals out of such text."""
 
 import re
 from typing import Any
@@ -17,9 +17,12 @@ _HEADER_STARTS = ("Chunk ID: ", "Exit code: ", "Wall time", "Command: ", "Proces
 _EXIT_CODE = re.compile(r"(?:Exit code:|Process exited with code) (-?\d{1,9})\b")
 _WALL_TIME = re.compile(r"Wall time:? (\d{1,9}(?:\.\d{1,9})?) s")
 _PROCESS = re.compile(r"Process running with session ID (\w{1,40})")
-# The alternatives exclude each other and never give back, and a literal ends at the next quote of its kind.
-_COMMAND_LITERAL = re.compile(r"""\bcmd["']?: ?("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`)""")
-_POLLED_PROCESS = re.compile(r"""\bsession_id["']?: ?(\d{1,12})""")
+# Codex's words for a call that the user, a hook, a policy or the sandbox did not let through.
+_REFUSAL = re.compile(
+    r"Sandbox\(?Denied|\bRejected\(|rejected(?: by (?:the )?user|: blocked by policy)|patch rejected"
+    r"|approval policy is|failed in sandbox|blocked by \w+ hook|rejected due to unacceptable risk"
+    r"|user (?:cancelled|rejected) MCP tool call"
+)
 
 
 class _Metadata(Struct, gc=False):
@@ -68,7 +71,28 @@ def printed_result(text: str) -> Result | None:
         return None
     if result.metadata:
         return Result(result.output, result.metadata.exit_code, result.metadata.duration_seconds)
-    return None if result.wall_time_seconds is None else result
+    return result if _is_result(result) else None
+
+
+def results_within(value: Any, depth: int = 3) -> list[Result]:
+    """The results in a JSON value, which may be a list or an object of them."""
+    if isinstance(value, dict) and "output" in value:
+        try:
+            result = msgspec.convert(value, Result)
+        except msgspec.ValidationError:
+            return []
+        return [result] if _is_result(result) else []
+    members = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return [result for member in members for result in results_within(member, depth - 1)] if depth else []
+
+
+def _is_result(result: Result) -> bool:
+    return (result.wall_time_seconds, result.exit_code, result.session_id) != (None, None, None)
+
+
+def is_refusal(message: str) -> bool:
+    """For the message of a call that gave no result. One about a patch's lines goes on to quote them."""
+    return not message.startswith("apply_patch verification failed") and bool(_REFUSAL.search(message))
 
 
 def parsed(text: Any) -> Any:
@@ -79,16 +103,6 @@ def parsed(text: Any) -> Any:
         return text
 
 
-def commands_in_script(script: str) -> list[str]:
-    """The commands that a code-mode script spells out."""
-    literals = _COMMAND_LITERAL.findall(script)
-    return [text[1:-1] if (value := parsed(text)) is text else value for text in literals]
-
-
-def processes_polled(script: str) -> list[str]:
-    return _POLLED_PROCESS.findall(script)
-
-
 def item_ended(at: int | None, call_id: str, item: Item) -> ev.ToolEnded:
     """The outcome that an item gives for its call."""
     ended = ev.ToolEnded(at, call_id, output=item.aggregated_output or text_at(item.error, "message"))
@@ -97,5 +111,5 @@ def item_ended(at: int | None, call_id: str, item: Item) -> ev.ToolEnded:
     elif item.exit_code == KILLED:
         ended.interrupted = True
     else:
-        ended.exit_code, ended.failed = item.exit_code, item.status == "failed"
+        ended.exit_code, ended.failed = item.exit_code, item.failed()
     return ended

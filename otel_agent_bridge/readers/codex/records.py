@@ -5,8 +5,9 @@ from typing import Any
 from msgspec import Struct, field
 
 from otel_agent_bridge.model.fields import Count, ExitCode, Figure, Time
+from otel_agent_bridge.model.results import is_flagged
 from otel_agent_bridge.model.run import Usage
-from otel_agent_bridge.readers.common.values import text_at
+from otel_agent_bridge.readers.common.values import text_at, value_at
 
 
 class Tokens(Struct, gc=False):
@@ -49,9 +50,17 @@ class Item(Struct, gc=False):
     tool: Any = None
     arguments: Any = None
     error: Any = None
+    result: Any = None
+    success: Any = None
+    phase: Any = None
+    invocation: Any = None
     kind: Any = None
     agent_thread_id: str | None = None
     receiver_thread_ids: list[str] | None = None
+
+    def failed(self) -> bool:
+        flagged = is_flagged(value_at(self.result, "Ok") or self.result) or bool(value_at(self.result, "Err"))
+        return self.status == "failed" or self.success is False or flagged
 
     def files(self) -> tuple[str, ...]:
         """A rollout has the changes by path, and the stream has them in a list."""
@@ -90,7 +99,6 @@ class Payload(Item):
     input: Any = None
     action: Any = None
     output: Any = None
-    result: Any = None
     item: Item | None = None
     started_at_ms: Figure | None = None
     completed_at_ms: Figure | None = None

@@ -18,6 +18,7 @@ from otel_agent_bridge.readers.common.values import text_at, texts_of, value_at
 from otel_agent_bridge.readers.format import Format
 
 _ENVELOPES = ("session_meta", "response_item", "event_msg", "turn_context", "token_usage_record", "compacted")
+_FINAL = "final_answer"
 
 
 def recognises(probe: Probe) -> bool:
@@ -44,6 +45,7 @@ class _Thread:
         self.turn_start: int | None = None
         self.run: ev.RunStarted | None = None
         self.end: ev.RunEnded | None = None
+        self.phase: str | None = None  # of the latest reply, if the model tells a final answer from commentary
         self.runs = 0
         self.copying = self.skipping = self.key_pending = self.requested = False
         self.error: tuple[str | None, str | None] | None = None
@@ -97,9 +99,14 @@ class _Thread:
     def leave_run(self, next_start: int | None, *, at_end: bool = False) -> None:
         responses = self.responses
         unsettled = at_end and self.log.growing and responses.awaits_usage
-        ended = self.run is not None and self.turn is None and responses.answered and not unsettled
+        if self.turn is None:  # old rollouts have no closing line: an answer that calls no tool is the end
+            is_last = not unsettled
+        else:  # the closing line may be missing, or still to come
+            is_final = self.phase == _FINAL or (self.phase is None and not responses.awaits_usage)
+            is_last = is_final and not (self.end or self.error or (at_end and self.log.growing))
+        ended = self.run is not None and responses.answered and is_last
         responses.close(partial=at_end and not ended)
-        if ended:  # old rollouts have no closing line: an answer that calls no tool is the end
+        if ended:
             self.out.append(ev.RunEnded(responses.ended_at))
         self.out += self.subagents.events_before(next_start)
         self.run, self.end, self.error, self.key_pending = None, None, None, False
@@ -129,6 +136,7 @@ class _Thread:
         at = None if self.copying else at
         if self.run:
             self.out.append(ev.Prompted(at, text))
+            self.responses.answered = False
         self.need_run(at, text)
         self.responses.begin_request(at)
         self.requested = False
@@ -195,11 +203,14 @@ class _Thread:
         if text := text_at(payload.message):  # one with `content` instead is mail from another agent
             self.need_run(at)
             self.responses.said(text, at)
+            self.phase = text_at(payload.phase)
+            self.responses.answered |= self.phase == _FINAL
 
     def message(self, message: Payload, at: int | None) -> None:
         if message.role == "assistant" or message.type == "reasoning":
             self.need_run(at)
             self.responses.add_item(at, "".join(texts_of(message.content)) if message.role else None)
+            self.phase = text_at(message.phase) or self.phase
             self.requested = False
         elif type(message) is Line and _is_prompt(message):  # with no envelope, there is no event for a prompt
             self.prompted(message, at)
@@ -221,9 +232,10 @@ class _Thread:
         if not (item := event.item):
             return
         if item.type == "UserMessage":
+            self.tools.has_items = True
             self.prompted(Payload(content=item.content), at)
         elif item.type == "AgentMessage":
-            self.said(Payload(message="".join(texts_of(item.content))), at)
+            self.said(Payload(message="".join(texts_of(item.content)), phase=item.phase), at)
         elif item.kind == "started" or item.tool == "spawn_agent":
             for thread_id in item.receiver_thread_ids or [item.agent_thread_id or ""]:
                 self.spawned(thread_id, item.id, self.tools.arguments_of(item.id), at)
@@ -266,9 +278,9 @@ _HANDLERS: dict[str, Callable[[_Thread, Payload, int | None], None]] = {
     **dict.fromkeys(_CALLS, _Thread.tool_call),
     **dict.fromkeys(("function_call_output", "custom_tool_call_output", "tool_search_output"), _Thread.tool_output),
     **dict.fromkeys(
-        ("exec_command_end", "patch_apply_end"), lambda t, end, at: t.tools.item_ended(end, end.call_id, at, None)
+        ("exec_command_end", "patch_apply_end", "mcp_tool_call_end"),
+        lambda thread, end, at: thread.tools.item_ended(end, end.call_id, at, None),
     ),
-    "mcp_tool_call_end": lambda thread, end, at: thread.tools.mcp_ended(end),
     "collab_agent_spawn_end": lambda thread, end, at: thread.spawned(end.new_thread_id, end.call_id, None, at),
     "user_message": _Thread.prompted,
     "agent_message": _Thread.said,
