@@ -268,8 +268,8 @@ class RunBuilder:
             call = self._begin_tool_call(started, scope, start)
             self._startless.add(call.id)
         calls.end_tool_call(call, event, at)
-        if event.output and not (call.failed or call.is_command or call.interrupted):
-            call.failed = results.says_error(call.name, event.output)
+        if event.output and not (call.failed or call.interrupted) and call.exit_code is None:
+            call.failed = results.says_error(call.name, event.output, is_command=call.is_command)
         scope.idle_since = scope.now = call.end if call.end > scope.now else scope.now
         if not event.background:
             _, step = self._open_tools.pop(call.id, (None, None))

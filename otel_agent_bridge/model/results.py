@@ -11,6 +11,7 @@ from otel_agent_bridge.model.fields import MAX_EXIT_CODE
 
 MAX_LENGTH = 20_000  # a longer result is data, and is not worth parsing
 MAX_DEPTH = 3
+EDGE = 400  # characters at the end of an output, where a harness adds its own words
 
 _ERROR_FLAGS = ("is_error", "isError")
 _SUCCESS_FLAGS = ("success", "ok")
@@ -22,6 +23,14 @@ _ERROR_OPENINGS = (
     "Error: ", "ERROR: ", "Error executing tool", "Error calling tool", "Error invoking tool", "MCP error ",
     "An error occurred while running the tool", "<tool_use_error>",
 )  # fmt: skip
+_CODE_WORDS = (
+    r"(?:(?:command|process) )?(?:exit[ _]?(?:code|status)|return[ _]?code|(?:exited|failed) with (?:exit )?code)"
+)
+_CODE_FIRST = re.compile(
+    rf"(?:error: )?[<\[(]?{_CODE_WORDS}[>:= ]{{1,2}}(-?\d{{1,9}})(?:[<\])]|\.?(?:\n|$))", re.IGNORECASE
+)
+_CODE_LAST = re.compile(rf"\n[\[(]?{_CODE_WORDS}[:= ]{{1,2}}(-?\d{{1,9}})[\]).]?\Z", re.IGNORECASE)
+_CODE_NEAR_END = re.compile(r"\[(?:Command finished|The command completed) with exit code (\d{1,9})\.?\]")  # OpenHands
 _TELLING = re.compile(r"""rror["']|["'](?:success|ok|status)["']""")
 # These pass on the words of a file, a page or a program.
 _QUOTING_TOOLS = re.compile(
@@ -29,14 +38,16 @@ _QUOTING_TOOLS = re.compile(
 )
 
 
-def says_error(tool: str, text: str) -> bool:
-    """Whether a result that is no command's output reports that its own call failed."""
+def says_error(tool: str, text: str, *, is_command: bool) -> bool:
+    """Whether a result that has no exit code reports that its own call failed."""
     if text.startswith("{"):
         if len(text) > MAX_LENGTH or not _TELLING.search(text):
             return False
         result = _value_of(text)
-        return is_flagged(result) or (not _QUOTING_TOOLS.search(tool) and _reports_error(result, MAX_DEPTH))
-    return text.startswith(_ERROR_OPENINGS) and not _QUOTING_TOOLS.search(tool)
+        if is_command or _QUOTING_TOOLS.search(tool):
+            return is_flagged(result) and "content" in result
+        return _reports_error(result, MAX_DEPTH)
+    return text.startswith(_ERROR_OPENINGS) and not (is_command or _QUOTING_TOOLS.search(tool))
 
 
 def is_flagged(result: Any) -> bool:
@@ -44,16 +55,18 @@ def is_flagged(result: Any) -> bool:
     return isinstance(result, dict) and any(result.get(flag) is True for flag in _ERROR_FLAGS)
 
 
-def command_result(text: str) -> tuple[int, str] | None:
-    """The exit code and the output, where a tool returns them as an object."""
+def command_result(text: str) -> tuple[int | None, str]:
+    """The exit code that a command's result states, if any, and its output."""
     result = _value_of(text) if text.startswith("{") else None
-    if not isinstance(result, dict):
-        return None
-    code = next((result[name] for name in _EXIT_CODES if type(result.get(name)) is int), None)
-    streams = [stream for name in ("output", "stdout", "stderr") if isinstance(stream := result.get(name), str)]
-    if code is None or abs(code) > MAX_EXIT_CODE:
-        return None
-    return code, "\n".join(filter(None, streams)) if streams else text
+    if isinstance(result, dict):
+        code = next((result[name] for name in _EXIT_CODES if type(result.get(name)) is int), None)
+        streams = [stream for name in ("output", "stdout", "stderr") if isinstance(stream := result.get(name), str)]
+        if code is None or abs(code) > MAX_EXIT_CODE:
+            return None, text
+        return code, "\n".join(filter(None, streams)) if streams else text
+    last_lines = text[-EDGE:].rstrip()
+    stated = _CODE_FIRST.match(text) or _CODE_NEAR_END.search(last_lines) or _CODE_LAST.search(last_lines)
+    return int(stated[1]) if stated else None, text
 
 
 def _reports_error(result: Any, depth: int) -> bool:

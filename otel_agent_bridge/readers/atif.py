@@ -5,27 +5,32 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from otel_agent_bridge.files.log import Log, Probe
 from otel_agent_bridge.model import events as ev
+from otel_agent_bridge.model.results import is_flagged
 from otel_agent_bridge.model.times import instant_or_none
-from otel_agent_bridge.readers.atif_records import Call, Reference, Step, Trajectory, text_of
+from otel_agent_bridge.readers.atif_records import Call, Reference, Result, Step, Trajectory, text_of
 from otel_agent_bridge.readers.claude_code.retold import ClaudeCodeCalls
 from otel_agent_bridge.readers.codex.retold import CodexCalls
 from otel_agent_bridge.readers.common import lenient
 from otel_agent_bridge.readers.common.identity import codex_run_key, gemini_run_key
 from otel_agent_bridge.readers.common.nesting import as_subagent, open_part
 from otel_agent_bridge.readers.common.retelling import RetoldCalls
-from otel_agent_bridge.readers.common.user_text import CODEX_CONTEXT, Said, as_typed, said_in_claude_code
+from otel_agent_bridge.readers.common.user_text import CODEX_CONTEXT, Said, as_typed, is_notice, said_in_claude_code
 from otel_agent_bridge.readers.common.values import text_at
 from otel_agent_bridge.readers.format import Format
 from otel_agent_bridge.readers.gemini_results import GeminiCalls
+from otel_agent_bridge.readers.terminal import TerminalCalls
 
 MAX_DEPTH = 20  # of subagents within subagents
 
-_CALLS_OF = {"claude-code": ClaudeCodeCalls, "codex": CodexCalls, "gemini-cli": GeminiCalls}
+# By a part of the agent's name. Any other may type into a terminal.
+_CALLS_OF = {"claude": ClaudeCodeCalls, "codex": CodexCalls, "gemini": GeminiCalls, "qwen": GeminiCalls}
+_OBSERVATIONS = ("<returncode>", "OBSERVATION:", "Observation:", "EXECUTION RESULT of", "<tool_response>")
 _FINISHING = ("finish", "mark_task_complete")
 _AROUND_THE_TASK = (  # Terminus and OpenHands put it among their own instructions
     ("\nTask Description:\n", "\nCurrent terminal state:"),
@@ -62,7 +67,6 @@ class _Reader:
         self.totals = trajectory.final_metrics
         self.embedded: list[Trajectory] = []  # those that no step has referred to yet
         self.out: list[ev.Event] = []
-        self.calls = _CALLS_OF.get(self.agent, RetoldCalls)(self.out)
         self.spawner: str | None = None  # the latest call that may have started an inline subagent
         self.warned = False
         self.steps = self._steps()
@@ -71,6 +75,8 @@ class _Reader:
         self.is_terminus = "terminus" in self.agent.lower() or (
             self.calls_are_text and any(step.source == "agent" and step.terminus_reply() for step in self.steps)
         )
+        known = (kind for word, kind in _CALLS_OF.items() if word in self.agent.lower() and not self.is_terminus)
+        self.calls: RetoldCalls = next(known, TerminalCalls)(self.out)
 
     def events(self) -> Iterator[ev.Event]:
         counted: list[ev.ModelEnded] = []
@@ -127,10 +133,10 @@ class _Reader:
         last: Step | None = None  # the agent's latest step in this run
         for step in self.steps:
             if step.source == "user" and not step.extra.is_sidechain and last:
-                if self._is_output(last):
+                if self._is_output(step, last):
                     last.observe(step.message)
                     continue
-                if self._prompt_in(step) and not self.is_terminus:
+                if self._prompt_in(step) and not (self.is_terminus or _is_notice(step, last)):
                     yield run
                     run, last = [], None
             elif step.source == "agent" and not step.extra.is_sidechain:
@@ -139,9 +145,13 @@ class _Reader:
         if run and (run == self.steps or any(step.source == "agent" or self._said(step) == "prompt" for step in run)):
             yield run
 
-    def _is_output(self, last: Step) -> bool:
+    def _is_output(self, step: Step, last: Step) -> bool:
         """Some harnesses give a command's output back in the user's name."""
-        return self.calls_are_text and not last.results() and bool(last.calls_in_message())
+        if last.results():
+            return False
+        return text_of(step.message).startswith(_OBSERVATIONS) or (
+            self.calls_are_text and bool(last.calls_in_message())
+        )
 
     def _said(self, step: Step) -> Said:
         text = text_of(step.message)
@@ -154,6 +164,7 @@ class _Reader:
 
     def _run(self, run: list[Step], number: int) -> Iterator[ev.Event]:
         yield self._started(run, number)
+        self.calls.begin_run()
         sidechain = ""
         for place, step in enumerate(run):
             at = instant_or_none(step.timestamp)
@@ -192,6 +203,8 @@ class _Reader:
             yield ev.ModelEnded(at, None, None, model, provider, None, usage, cost, reply=text, estimated=True)
         if step.source == "system" and (step.extra.context_management or "context summarization" in text[:100]):
             yield ev.Marked(at, "compaction")
+        if step.source == "user":
+            self.calls.hear(text)
         yield from self._calls(step, calls, place)
         for result in step.results():
             for reference in result.subagent_trajectory_ref or ():
@@ -211,13 +224,19 @@ class _Reader:
         results = {result.source_call_id: result for result in step.results()}
         # Results that name no call are in order, except that one screen of a terminal follows several commands.
         unnamed = [result for result in step.results() if not result.source_call_id]
-        results |= zip(reversed([call_id for call_id in ids if call_id not in results]), unnamed[::-1], strict=False)
+        unanswered = [call_id for call_id in ids if call_id not in results]
+        together: dict[str, str] = {}
+        if len(unnamed) > 1:
+            results |= zip(reversed(unanswered), reversed(unnamed), strict=False)
         for call_id, call in zip(ids, calls, strict=True):
             if result := results.get(call_id):
-                failed, metadata = result.extra.tool_result_is_error, result.extra.tool_result_metadata
-                self.calls.end(call_id, call.function_name, text_of(result.content), bool(failed), metadata)
+                self.calls.end(call_id, call.function_name, *_outcome(result, step))
+            elif len(unnamed) == 1:
+                together[call_id] = call.function_name
             elif unnamed or call.function_name in _FINISHING:
                 self.out.append(ev.ToolEnded(None, call_id))
+        if together:
+            self.calls.end_together(together, *_outcome(unnamed[0], step))
         for event in self.out:
             if type(event) is ev.ToolStarted and (event.call_id or "").startswith("#"):
                 event.invented_id = True
@@ -238,6 +257,19 @@ class _Reader:
         self.subagents += 1
         key = f"{self.key}/{self.subagents}"  # no id that a trajectory has is sure to be unique
         yield from as_subagent(_Reader(log, trajectory, self.parts, key).events(), key, call_id, None)
+
+
+def _is_notice(step: Step, last: Step) -> bool:
+    """A message with no words is a person's only if it brings something else, such as an image, after an answer."""
+    text = text_of(step.message)
+    return is_notice(text) if text.strip() else bool(last.tool_calls) or not isinstance(step.message, list)
+
+
+def _outcome(result: Result, step: Step) -> tuple[str, bool, Any]:
+    """A result's text, its error flag and its metadata. Some converters put the last two on the step."""
+    extras = (result.extra, step.extra) if len(step.results()) == 1 else (result.extra,)
+    failed = result.is_error or is_flagged(result.content) or any(extra.failed() for extra in extras)
+    return text_of(result.content), failed, next(filter(None, (extra.metadata() for extra in extras)), None)
 
 
 def _task_in(prompt: str) -> str:

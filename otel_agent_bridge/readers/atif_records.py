@@ -9,10 +9,13 @@ from msgspec.structs import astuple
 
 from otel_agent_bridge.files.splitting import repaired
 from otel_agent_bridge.model.fields import Count, Dollars, Time
+from otel_agent_bridge.model.results import is_flagged
 from otel_agent_bridge.model.run import Usage
 from otel_agent_bridge.readers.common.values import text_at, texts_of, value_at
 
 _REJECTED = "Previous response had parsing errors"
+_RETURN_CODE = "<returncode>"
+_FENCED_COMMAND = re.compile(r"```(?:bash|mswea_bash_command)\n")
 _TERMINUS_REPLY = re.compile(r'\{\s*"(?:(?:state_)?analysis|plan|commands|(?:is_)?task_complete)"')
 
 
@@ -99,11 +102,20 @@ class Extra(_Record):
     context_management: Any = None
     tool_result_is_error: bool | None = None
     tool_result_metadata: Any = None
+    tool_metadata: Any = None
+    is_error: bool = False
+
+    def failed(self) -> bool:
+        return bool(self.tool_result_is_error or self.is_error) or is_flagged(self.tool_result_metadata)
+
+    def metadata(self) -> Any:
+        return self.tool_result_metadata or self.tool_metadata
 
 
 class Result(_Record):
     source_call_id: str | None = None
     content: Any = None
+    is_error: bool = False
     subagent_trajectory_ref: list[Reference] | None = None
     extra: Extra = field(default_factory=Extra)
 
@@ -135,7 +147,7 @@ class Step(_Record):
         self.observation = Observation([Result(content=content)])
 
     def calls_in_message(self) -> list[Call]:
-        """For a model that was given no tools: OpenHands has it write tags, and Terminus JSON."""
+        """For a model with no tools: OpenHands has it write tags, mini-swe-agent a block, and Terminus JSON."""
         text = text_of(self.message)
         if any(text_of(result.content).startswith(_REJECTED) for result in self.results()):
             return []
@@ -143,6 +155,9 @@ class Step(_Record):
             name, *parameters = tags.split("<parameter=")
             pairs = (parameter.partition("</parameter>")[0].partition(">") for parameter in parameters)
             return [Call(None, name.partition(">")[0], {key: value.strip() for key, _, value in pairs})]
+        ran = any(text_of(result.content).startswith(_RETURN_CODE) for result in self.results())
+        if ran and (fence := _FENCED_COMMAND.search(text)):
+            return [Call(None, "bash", {"command": text[fence.end() :].rpartition("\n```")[0]})]
         reply = self.terminus_reply()
         commands = reply["commands"] if isinstance(reply.get("commands"), list) else []
         calls = [Call(None, "bash_command", command) for command in commands if value_at(command, "keystrokes")]

@@ -80,6 +80,8 @@ class Details(Camel):
     status: Any = None
     exit_code: Any = None
     task: Any = None
+    stdout: Any = None
+    stderr: Any = None
 
 
 AnyDetails = Details | list[Raw] | str | float | bool | None

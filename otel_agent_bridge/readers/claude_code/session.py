@@ -73,6 +73,7 @@ class Session:
 
     def begin_run(self, at: int | None, uuid: str | None, prompt: str | None = None) -> ev.RunStarted:
         """`uuid` keys the run if no response ever comes."""
+        self.tools.background.begin_run()
         self.name_run(None)
         self.unnamed = ev.RunStarted(at, f"{AGENT}/{uuid or (at, prompt)}", AGENT, self.id, prompt, folder=self.folder)
         self.unnamed.source_id, self._out = uuid if prompt else None, []

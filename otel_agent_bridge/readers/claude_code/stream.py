@@ -27,6 +27,7 @@ _CUT_SHORT: dict[str | None, StopReason] = {
     "max_turns": "max_turns",
     "error_max_turns": "max_turns",
     "error_max_budget_usd": "interrupted",
+    "budget_exhausted": "interrupted",
     "aborted_tools": "interrupted",
     "aborted_streaming": "interrupted",
 }
@@ -216,6 +217,8 @@ class _Stream(Session):
                 end.error_type = line.terminal_reason or line.subtype
                 end.error_message = text or "\n".join(map(str, line.errors or ())) or None
                 end.error_class = "model_error" if line.terminal_reason == "api_error" else None
+        elif line.terminal_reason not in ("completed", None):  # such as a hook's stop, or a call left for later
+            end = ev.RunEnded(at, "interrupted")
         else:
             end = ev.RunEnded(at, STOP_REASONS.get(line.stop_reason, "completed"), text)
         self.emit(end)

@@ -1,23 +1,27 @@
-"""Claude Code's tool calls: exit codes, refusals, background commands and the calls that start subagents."""
+"""Claude Code's tool calls: exit codes, refusals, and the calls that start subagents."""
 
 import re
 from collections.abc import Callable
-from typing import Any
 
 from otel_agent_bridge.model import events as ev
 from otel_agent_bridge.model.tools import is_shell
+from otel_agent_bridge.readers.claude_code.background import Background
 from otel_agent_bridge.readers.claude_code.records import AnyDetails, Block, Details, Permission, text_of
-from otel_agent_bridge.readers.common.user_text import INTERRUPTION, tagged
+from otel_agent_bridge.readers.common.user_text import INTERRUPTION, NOTIFICATION, tagged
 
 _SPAWNING_TOOLS = ("Task", "Agent")
 _POLLING_TOOLS = ("TaskOutput", "BashOutput")
 _KILLING_TOOLS = ("TaskStop", "KillShell", "KillBash")
 _TASK_ARGUMENTS = ("task_id", "bash_id", "shell_id")
-_STOPPED = ("killed", "stopped")
-_REFUSAL = "The user doesn't want to "
-_CODE = re.compile(r"-?\d{1,10}")
+_PREVIEW = "<persisted-output>"  # the model saw only the start of a long output
+_REFUSAL = re.compile(
+    r"(?:<tool_use_error>)?(?:Error: )?(?:"
+    r"The user doesn't want to |User (?:rejected|denied|declined)|Permission (?:for this|to use|to read|to edit) "
+    r"|Claude requested permissions? |This (?:\w+ )?command (?:requires approval|contains multiple operations)"
+    r"|(?:PreToolUse|PermissionRequest)\b|Hook PreToolUse|(?:\w+ ){0,2}(?:[Bb]locked|denied) by (?:\w+ ){0,2}hook"
+    r"|Blocked: |File is in a directory that is denied|[^\n]{1,300} was blocked\. For security)"
+)
 _EXIT_LINE = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})(?:\n|$)")
-_SUMMARY_EXIT = re.compile(r"exit\scode\s(-?\d{1,10})\W*$")
 _BACKGROUND_ID = re.compile(
     r"^Command (?:running in background with |did not complete within its \S{1,20} timeout and was moved to the "
     r"background \()ID: (\w{1,40})",
@@ -31,6 +35,13 @@ def argument(call: Block | None, name: str) -> str | None:
     return value if type(value) is str else None
 
 
+def reads_as_failure(tool: str, text: str) -> bool:
+    """For a result whose error flag is lost."""
+    if is_shell(tool) and (line := _EXIT_LINE.match(text)):
+        return int(line[1]) != 0
+    return text.startswith(("<tool_use_error>", INTERRUPTION)) or bool(_REFUSAL.match(text))
+
+
 class Tools:
     """The calls of one session, its subagents' included."""
 
@@ -40,9 +51,8 @@ class Tools:
         self.spawning: dict[str, Block] = {}  # calls whose subagent has not been seen yet
         self.spawned_by: dict[str, str] = {}  # call ids, by agent id
         self.running_agents: dict[str, str] = {}  # the same, for those that outlive their call
-        self._commands: dict[str, ev.ToolEnded] = {}  # how each running background command was answered
+        self.background = Background(emit)
         self._early_starts: dict[str, int | None] = {}
-        self._early_ends: dict[str, ev.ToolEnded] = {}  # a subagent's file is read after its parent's notices
 
     def start(self, call: Block, at: int | None, subagent: str) -> None:
         self.open[call.id] = call
@@ -69,9 +79,12 @@ class Tools:
             _explain_failure(event, text, permission, is_shell(name))
         elif is_shell(name):
             self._end_command(event, text, details)
+            self.background.looked_at(argument(call, "command") or "", text, numbered=False)
             return
         elif call and (name in _POLLING_TOOLS or name in _KILLING_TOOLS):
             self._check_on_command(call, text, details, at)
+        elif name == "Read":
+            self.background.looked_at(argument(call, "file_path") or "", text, numbered=True)
         elif type(details.agent_id) is str:
             self.spawned_by[details.agent_id] = call_id
             if details.is_async:
@@ -84,51 +97,37 @@ class Tools:
         return self.spawned_by.get(agent_id) or min(same_task, key=lambda call: call not in self.open, default=None)
 
     def is_background(self, task_id: str) -> bool:
-        return task_id in self._commands or task_id in self.running_agents
+        return task_id in self.background.running or task_id in self.running_agents
+
+    def hear(self, text: str, at: int | None) -> None:
+        for notice in text.split(NOTIFICATION)[1:]:
+            self.notified(tagged(notice, "task-id"), tagged(notice, "status"), tagged(notice, "summary"), at)
 
     def notified(self, task_id: str, status: object, summary: str, at: int | None) -> None:
         """A background command or subagent has ended."""
         if status and not self.running_agents.pop(task_id, None):  # a notice with no status only reports progress
-            code = _SUMMARY_EXIT.search(summary)
-            self._end_background(task_id, _ending(at, status, int(code[1]) if code else None, summary))
+            self.background.notified(task_id, status, summary, at)
 
     def _end_command(self, event: ev.ToolEnded, text: str, details: Details) -> None:
         task_id = details.background_task_id
         if details is _NO_DETAILS and "background" in text and (named := _BACKGROUND_ID.search(text)):
             task_id = named[1]  # subagents' files have no details
+        if text.startswith(_PREVIEW) and type(details.stdout) is str:
+            event.output = "\n".join(part for part in (details.stdout, details.stderr) if part and type(part) is str)
         event.background = type(task_id) is str
         event.interrupted = bool(details.interrupted) and not event.background
         # An interpretation stands for a code that is neither named nor a failure, such as that of `grep`.
         event.exit_code = None if event.background or event.interrupted or details.return_code_interpretation else 0
         self._emit(event)
         if event.background:
-            self._commands[task_id] = event
-            if ending := self._early_ends.pop(task_id, None):
-                self._end_background(task_id, ending)
+            self.background.launched(task_id, event)
 
     def _check_on_command(self, call: Block, text: str, details: Details, at: int | None) -> None:
         task_id = next(filter(None, (argument(call, name) for name in _TASK_ARGUMENTS)), "")
-        task: dict[str, Any] = details.task if type(details.task) is dict else {}
-        status = "killed" if call.name in _KILLING_TOOLS else task.get("status") or details.status
-        status = status or tagged(text, "status")
-        if status in ("completed", "failed", *_STOPPED):
-            logged = task.get("exitCode", details.exit_code)
-            code = _CODE.fullmatch(tagged(text, "exit_code") if logged is None else str(logged))
-            output = task.get("output")
-            ending = _ending(at, status, int(code[0]) if code else None, output if type(output) is str else text)
-            ending.upper_bound = not ending.interrupted
-            self._end_background(task_id, ending)
-
-    def _end_background(self, task_id: str, ending: ev.ToolEnded) -> None:
-        if launch := self._commands.pop(task_id, None):
-            ending.call_id, ending.subagent = launch.call_id, launch.subagent
-            self._emit(ending)
+        if call.name in _KILLING_TOOLS:
+            self.background.killed(task_id, text, at)
         else:
-            self._early_ends.setdefault(task_id, ending)
-
-
-def _ending(at: int | None, status: object, code: int | None, output: str) -> ev.ToolEnded:
-    return ev.ToolEnded(at, None, None, output, code, failed=status == "failed", interrupted=status in _STOPPED)
+            self.background.polled(task_id, text, details, at)
 
 
 def _explain_failure(event: ev.ToolEnded, text: str, permission: Permission | None, is_command: bool) -> None:
@@ -145,5 +144,5 @@ def _explain_failure(event: ev.ToolEnded, text: str, permission: Permission | No
         event.interrupted = True
         return
     event.failed = True
-    if rejected or kind in ("user-rejected", "permission-rule") or text.startswith(_REFUSAL):
+    if rejected or kind in ("user-rejected", "permission-rule") or (event.exit_code is None and _REFUSAL.match(text)):
         event.error_class = "permission_blocked"

@@ -21,7 +21,7 @@ from otel_agent_bridge.readers.claude_code.session import (
     provider_of,
     reports_error,
 )
-from otel_agent_bridge.readers.common.user_text import NOTIFICATION, as_typed, tagged
+from otel_agent_bridge.readers.common.user_text import NOTIFICATION, as_typed
 from otel_agent_bridge.readers.format import Format
 
 # Bookkeeping lines that a transcript may start with, each with a field of its own.
@@ -105,7 +105,9 @@ class _Transcript(Session):
             if not self.seen:
                 self.opened_at = self.opened_at or at or 0
             if type(line.content) is str and line.content.startswith(NOTIFICATION):
-                self._notified(line.content, at)  # queued when the work ended, which may be long before it is delivered
+                self.tools.hear(
+                    line.content, at
+                )  # queued when the work ended, which may be long before it is delivered
 
     def thread_of(self, line: Line) -> Thread:
         if not self.has_main:
@@ -236,7 +238,7 @@ class _Transcript(Session):
         said = what_was_said(line, text)
         if said == "notification":
             self._drop_command()
-            self._notified(text, at)
+            self.tools.hear(text, at)
         elif said == "interruption" and self.in_run:
             self._enter(line, at, thread)
             if thread is self.main:
@@ -259,10 +261,6 @@ class _Transcript(Session):
         self.tentative = False
         self.name_run(uuid)
 
-    def _notified(self, text: str, at: int | None) -> None:
-        for notice in text.split(NOTIFICATION)[1:]:
-            self.tools.notified(tagged(notice, "task-id"), tagged(notice, "status"), tagged(notice, "summary"), at)
-
     def _system(self, line: Line, at: int | None, thread: Thread) -> None:
         if line.subtype == "api_error":
             self._enter(line, at, thread)
@@ -281,9 +279,11 @@ class _Transcript(Session):
             self._side_call(line, attachment, at)
         elif attachment.type == "max_turns_reached" and thread.response:
             self._end(thread, at, "max_turns")
+        elif attachment.type == "hook_stopped_continuation" and thread.response and thread.made_calls:
+            self._end(thread, at, "interrupted")
         elif attachment.type == "queued_command" and type(attachment.prompt) is str:
             if NOTIFICATION in attachment.prompt:
-                self._notified(attachment.prompt, at)
+                self.tools.hear(attachment.prompt, at)
             elif attachment.command_mode == "prompt" and thread is self.main and self.in_run:
                 self.emit(ev.Prompted(at, attachment.prompt))
 

@@ -1,4 +1,4 @@
-"""What Claude Code and Codex write in the user's name, as far as its text tells. Converted logs keep that text."""
+"""What agents write in the user's name, as far as its text tells. Converted logs keep that text."""
 
 from typing import Literal
 
@@ -22,6 +22,33 @@ _CLAUDE_CODE_OPENINGS: dict[str, Said] = {
     "<local-command-": "context",
     "<bash-std": "context",
 }
+# How a harness or a plugin begins a message that keeps the agent at the work it already has.
+_NOTICES = (
+    # Claude Code
+    "This session is being continued from", "Your tool call was malformed", "Base directory for this skill:",
+    "Continue from where you left off.", "Stop hook feedback:", "Output token limit hit", "[Image: ",
+    "Your response was cut off because",
+    # Codex
+    "Warning: apply_patch was requested", "Warning: The maximum number of unified exec", "<skill>",
+    "Another language model started to solve",
+    # Gemini CLI
+    "System: Potential loop detected", "System: Please continue.", "<state_snapshot>",
+    # OpenHands and mini-swe-agent
+    "Please continue working on the task on whatever approach", "Please always provide EXACTLY ONE action",
+    # OpenCode and its plugins
+    "Continue if you have next steps", "Summarize the task tool output above", "[SYSTEM DIRECTIVE", "[SYSTEM REMINDER",
+    "[BACKGROUND TASK ", "[ALL BACKGROUND TASKS ", "<pty_exited>", "▣ DCP",
+)  # fmt: skip
+_REMINDER = "system-reminder>"
+_FROM_A_PLUGIN = "<!-- OMO_INTERNAL_INITIATOR -->"
+_TEXT_BLOCK = '{"type": "text", "text": "'  # a converter may leave a block as JSON
+
+
+def is_notice(text: str) -> bool:
+    text = text.strip().removeprefix(_TEXT_BLOCK)
+    if text.startswith(f"<{_REMINDER}") and text.endswith(f"</{_REMINDER}"):  # a person's words may stand between two
+        return not any(rest.partition(f"<{_REMINDER}")[0].strip() for rest in text.split(f"</{_REMINDER}")[1:])
+    return text.startswith(_NOTICES) or text.endswith(_FROM_A_PLUGIN)
 
 
 def said_in_claude_code(text: str) -> Said:
