@@ -10,6 +10,7 @@ from otel_agent_bridge.model.times import MILLISECOND, SECOND, instant_or_none
 from otel_agent_bridge.model.tools import is_shell
 from otel_agent_bridge.readers.common import lenient
 from otel_agent_bridge.readers.common.nesting import as_subagent, read_beside
+from otel_agent_bridge.readers.common.user_text import is_notice
 from otel_agent_bridge.readers.common.values import text_at
 from otel_agent_bridge.readers.format import Format
 from otel_agent_bridge.readers.opencode_records import Info, Line, Message, Part, Times
@@ -20,6 +21,7 @@ MAX_ID_AGE = 6 * 3600 * SECOND  # an id that seems older than this was not made 
 _CLOCK_IN_ID = re.compile(r"[a-z]{3}_([0-9a-f]{9})")  # the low 36 bits of the time in milliseconds
 _TRUE_SHELL_STARTS = ("0.", "1.0.", "1.1.", "1.2.", "1.3.")  # later releases may move the start on each output
 _STREAMED = ("step_start", "step_finish", "tool_use", "text", "reasoning", "error")
+_REFUSALS = ("The user rejected permission", "The user has specified a rule which prevents", "The user dismissed")
 _STOPS: dict[str | None, StopReason] = {
     "MessageAbortedError": "interrupted",
     "MessageOutputLengthError": "output_limit",
@@ -66,7 +68,7 @@ def _exported(log: Log, session: Info, messages: Iterator[Message]) -> Iterator[
             yield from _response(log, message, session.version)
         elif any(part.type == "compaction" for part in message.parts):
             yield from [ev.Marked(at, "compaction")] if in_run else []
-        elif not all(part.synthetic for part in message.parts):
+        elif not all(part.synthetic or part.ignored or (in_run and is_notice(part.text)) for part in message.parts):
             asked = asked or started
             asked.prompt, asked.source_id = f"{asked.prompt}\n{words}" if asked.prompt else words, info.id
     if asked and not log.growing:
@@ -86,6 +88,8 @@ class _Stream:
 
     def add(self, line: Line) -> Iterator[ev.Event]:
         part, at = line.part, instant_or_none(line.timestamp) or self.log.arrival()
+        if part.ignored:
+            return
         if part.synthetic:  # OpenCode tells the model to go on after a compaction, whose summary looked like an answer
             self.ended = self.ended and line.session_id != self.session_id
             return
@@ -131,7 +135,8 @@ def _key(session_id: str | None, first: Message) -> str:
 
 
 def _words(parts: list[Part]) -> str:
-    return "\n".join([part.text for part in parts if part.type == "text" and part.text and not part.synthetic])
+    texts = [part for part in parts if part.type == "text" and part.text]
+    return "\n".join([part.text for part in texts if not (part.synthetic or part.ignored)])
 
 
 def _made_at(record_id: str, not_after: int | None) -> int | None:
@@ -208,6 +213,8 @@ def _tool_ended(call: Part, started: ev.ToolStarted) -> ev.ToolEnded | None:
     ended.failed = (state.status == "error" and not ended.interrupted) or call.tool == "invalid"
     if call.tool == "invalid" or "tool was called with invalid arguments" in (state.error or "").partition(":")[0]:
         ended.error_class = "tool_error"
+    elif (state.error or "").removeprefix("Error: ").startswith(_REFUSALS):
+        ended.error_class = "permission_blocked"
     return ended
 
 

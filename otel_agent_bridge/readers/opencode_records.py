@@ -60,6 +60,7 @@ class Part(_Record):
     message_id: str = ""
     text: str = ""
     synthetic: bool = False
+    ignored: bool = False  # shown to the user, and kept from the model
     time: Times = field(default_factory=Times)
     call_id: str = ""
     tool: str = "unknown"

@@ -21,6 +21,11 @@ _STATUS_LINE = re.compile(r"\s*Command (?:exited with code (-?\d{1,9})|(timed ou
 _NEVER_RAN = re.compile(
     r"Validation failed for tool|Tool \S{1,200} not found|Working directory does not exist|spawn |No bash shell found"
 )
+# Providers' libraries raise an error when the user aborts, and Pi may log it as any other.
+_ABORTED = re.compile(
+    r"(?:\w*Error: )?(?:(?:th(?:is|e) )?(?:operation|request) (?:was )?|the user )?aborted(?: a request| by user)?\.?",
+    re.IGNORECASE,
+)
 _BLOCKED = "Tool execution was blocked"
 
 
@@ -81,7 +86,8 @@ class _Session:
             yield ev.ToolStarted(at, call_id, line.tool_name, line.args, parent_call_id=line.parent_tool_call_id)
         elif kind == "tool_execution_end" and (at is not None or line.duration_ms is not None):
             text = text_of(line.result.content) if line.result else ""
-            yield self._result(at, call_id, line.tool_name, text, line.is_error, line.duration_ms)
+            failed = line.is_error or bool(line.result and line.result.failed())
+            yield self._result(at, call_id, line.tool_name, text, failed, line.duration_ms)
         elif kind in ("compaction_start", "auto_compaction_start"):
             yield ev.Marked(at, "compaction", line.reason)
         elif kind in ("compaction_end", "auto_compaction_end"):
@@ -119,7 +125,7 @@ class _Session:
             if call_id in self.calls:
                 if message.nested_calls:
                     yield from self._nested_calls(message.nested_calls.calls, call_id)
-                result = self._result(at, call_id, message.tool_name, text, message.is_error, message.duration_ms)
+                result = self._result(at, call_id, message.tool_name, text, message.failed(), message.duration_ms)
                 # Results of parallel calls are all stamped when the slowest ends.
                 result.upper_bound = message.duration_ms is None and self.batch_size > 1
                 yield result
@@ -127,6 +133,8 @@ class _Session:
                 yield self._side_call(at, "tool", message.usage)
 
     def _reply(self, reply: Message, start: int | None, end: int | None, announces_calls: bool) -> Iterator[ev.Event]:
+        if reply.stop_reason == "error" and _ABORTED.fullmatch(reply.error_message or ""):
+            reply.stop_reason = "aborted"
         self.last_reply = reply
         self.logs_durations = reply.duration_ms is not None
         if start is not None and reply.duration_ms is not None:

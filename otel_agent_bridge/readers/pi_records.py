@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec import Raw, Struct, field
 
 from otel_agent_bridge.model.fields import Count, Dollars, Time
 from otel_agent_bridge.model.run import Usage
@@ -54,6 +54,10 @@ class NestedCalls(Record):
     calls: list[NestedCall] = []
 
 
+class Details(Record):
+    is_error: Any = None
+
+
 class Message(Record):
     role: str = ""
     timestamp: Time = None
@@ -70,6 +74,11 @@ class Message(Record):
     tool_name: str = "unknown"
     is_error: bool = False
     nested_calls: NestedCalls | None = None
+    details: Details | list[Raw] | str | float | bool | None = None
+
+    def failed(self) -> bool:
+        """An extension's tool that raises nothing can flag an error only in its details."""
+        return self.is_error or (type(self.details) is Details and self.details.is_error is True)
 
     def tool_calls(self) -> list[Block]:
         return [block for block in self.content if block.type == "toolCall"] if type(self.content) is list else []
