@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from otel_agent_bridge.model import events as ev
 from otel_agent_bridge.model.fields import MAX_EXIT_CODE, Count, Dollars, ExitCode
+from otel_agent_bridge.model.limits import is_out_of_turns
 from otel_agent_bridge.model.run import AnyNode, Step, ToolCall, Usage
 from otel_agent_bridge.model.terms import ERROR_CLASSES, ErrorClass, MarkKind
 from otel_agent_bridge.model.times import now
@@ -229,7 +230,9 @@ class AgentBlock(Scope):
 
     def _end(self, place: Place, error: BaseException | None, *, interrupted: bool) -> None:
         ended = self._outcome or ev.RunEnded(None, "interrupted" if interrupted else "completed")
-        if error is not None and not ended.status:
+        if error is not None and not ended.status and _is_turn_limit(error):
+            ended = ev.RunEnded(None, "max_turns")
+        elif error is not None and not ended.status:
             ended = ev.RunEnded(None, "error", error_class=place.class_of(error), error_type=type(error).__name__)
             # A call's span already has the message, less whatever must not be kept of that call.
             ended.error_message = None if ended.error_class else text(error)
@@ -246,6 +249,10 @@ class SubagentBlock(AgentBlock):
         key = str(next(_keys))
         agent = place.add(ev.SubagentStarted(now(), key, place.call, self._name, self._task))
         return agent, Place(place.live, place.raised, key)
+
+
+def _is_turn_limit(error: BaseException) -> bool:
+    return is_out_of_turns(type(error).__name__, text(error))
 
 
 def _command_line(process: Any) -> object:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from otel_agent_bridge.model.limits import is_out_of_turns
 from otel_agent_bridge.model.run import Agent, AnyNode, ModelCall, Operation, Run, ToolCall, Turn
 from otel_agent_bridge.model.tree import in_tree_order, with_ancestors
 from otel_agent_bridge.otlp.span import Span
@@ -51,7 +52,21 @@ def _adopted_run(spans: list[Span]) -> Run:
         agent=agent,
         prompt=next((prompt for prompt in prompts if prompt and isinstance(prompt, str)), None),
         final_answer=(agents[0].result if agents else None) or (calls[-1].reply if calls else None),
-        stop_reason="unfinished" if root.unfinished else "completed",
+        stop_reason="max_turns" if _ran_out_of_turns(nodes) else "unfinished" if root.unfinished else "completed",
+    )
+
+
+def _ran_out_of_turns(nodes: list[AnyNode]) -> bool:
+    """A limit that a tool's own agent met, or that the program went on from, did not end the run."""
+    if not any(node.error_type or node.error_message for node in nodes):
+        return False
+    last_request = max((node.start for node in nodes if type(node) is ModelCall and not node.total_only), default=0)
+    return any(
+        node.end >= last_request
+        and type(node) is not ModelCall  # a provider's usage limit has the same words
+        and is_out_of_turns(node.error_type, node.error_message)
+        and not any(type(each) is ToolCall for each in (*ancestors, node))
+        for node, ancestors in with_ancestors(nodes)
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from otel_agent_bridge.model import tools
+from otel_agent_bridge.model import results, tools
 from otel_agent_bridge.model.fields import Count, Dollars, ExitCode
 from otel_agent_bridge.model.ids import derive_span_id
 from otel_agent_bridge.model.run import Agent, AnyNode, Foreign, ModelCall, Operation, ToolCall, Usage
@@ -40,7 +40,7 @@ def nodes_from_foreign(span: Span) -> list[AnyNode]:
     kind = _kind(span) or (ModelCall if usage else ToolCall if text_field(fields, "tool") else Operation)
     node = kind(id=span.span_id, parent_id=span.parent_id, start=span.start, end=max(span.start, span.end))
     node.foreign, node.unfinished = foreign_part(span), span.end < span.start
-    if span.failed or str(span.attributes.get("success")).lower() == "false":
+    if span.failed or str(span.attributes.get("success")).lower() == "false" or _is_flagged(fields):
         _add_error(node, span, fields)
     if type(node) is ModelCall:
         _add_model_call(node, fields, usage)
@@ -95,6 +95,10 @@ def _usage(fields: Fields) -> Usage | None:
     return Usage(whole, output or 0, read, write, reasoning=reasoning)
 
 
+def _is_flagged(fields: Fields) -> bool:
+    return str(fields.get("error_flag")).lower() in ("true", "error", "tool_error")
+
+
 def _add_error(node: AnyNode, span: Span, fields: Fields) -> None:
     raised = next((event.attributes for event in reversed(span.events) if event.name == "exception"), {})
     kind = text_field(fields, "error_type") or raised.get("exception.type")
@@ -116,10 +120,18 @@ def _add_tool_call(call: ToolCall, span: Span, fields: Fields) -> None:
     if isinstance(arguments, dict) and isinstance(arguments.get("kwargs"), dict):  # OpenLLMetry logs the Python call
         arguments = arguments["kwargs"]
     tools.describe(call, arguments, text_field(fields, "command"))
+    if result is not None:
+        _add_result(call, text if isinstance(text := parsed(result), str) else str(result))
     call.is_command = call.is_command or call.exit_code is not None
     call.failed = call.failed or bool(call.exit_code)
-    if result is not None:
-        call.output = text if isinstance(text := parsed(result), str) else str(result)
+
+
+def _add_result(call: ToolCall, text: str) -> None:
+    call.output = text
+    if call.is_command and call.exit_code is None:
+        call.exit_code, call.output = results.command_result(text)
+    if call.exit_code is None and not call.failed:
+        call.failed = results.says_error(call.name, text, is_command=call.is_command)
 
 
 def _total_of(node: AnyNode, span: Span, fields: Fields, usage: Usage) -> ModelCall:

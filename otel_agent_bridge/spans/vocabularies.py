@@ -168,5 +168,6 @@ FIELDS: dict[str, tuple[str, ...]] = {
     ),
     "command": ("full_command",),
     "exit_code": ("process.exit.code",),
+    "error_flag": ("is_error", "tool.is_error", "mcp.tool.result.is_error", "langfuse.observation.level", "error.type"),
     "error_type": ("error.type", "error_class"),
 }

@@ -314,3 +314,10 @@ def test_metrics(sdk):
     root = sdk.span("invoke_agent bot")
     assert points["invoke_agent.duration"].sum == (root.end_time - root.start_time) / 1e9
     assert "client.inference.usage.cache_write.input_tokens" not in points
+
+
+def test_a_frameworks_limit_on_turns_leaves_the_run_incomplete(recorder):
+    limit = type("MaxTurnsExceeded", (Exception,), {})
+    with pytest.raises(limit), recorder.run("Fix the cart total") as run:
+        raise limit
+    assert (run.result.status, run.result.stop_reason, run.result.root_cause) == ("incomplete", "max_turns", None)
