@@ -9,7 +9,7 @@ from otel_agent_bridge.readers.common.retelling import RetoldCalls
 from otel_agent_bridge.readers.common.values import text_at
 
 ECHO_COMPARED = 40  # characters of a command that must follow a prompt
-ECHO_GAP = 20_000  # how much of a command's echo may have scrolled off the screen
+ECHO_GAP = 50_000  # how much of a command's echo may have scrolled off the screen
 MAX_TYPED_AHEAD = 20  # commands that wait for a prompt
 MAX_SCREENS = 50  # of one command's output; past that, only its first and its latest ones are kept
 
@@ -112,7 +112,9 @@ def _without_echo(piece: str, command: _Typed) -> str:
             kept += lines[place:]
             break
         words, start = line.removeprefix(">").strip(), _SPACE.match(keys, command.echoed).end()  # type: ignore[union-attr]
-        reach = ECHO_GAP if line.startswith(">") else 0  # the shell's prompt for a command's further lines
+        # The shell marks a command's further lines, but a screen that has scrolled may begin inside one of them.
+        begins_inside = not (command.echoed or kept) and len(words) >= ECHO_COMPARED
+        reach = ECHO_GAP if begins_inside or line.startswith(">") else 0
         if (words or reach) and (at := keys.find(words, start, start + len(words) + reach)) >= 0:
             command.echoed = at + len(words)
         else:

@@ -87,6 +87,12 @@ def test_a_later_screen_goes_to_the_command_that_was_still_running(tmp_path):
     assert [call.output for call in calls_of(tmp_path, first, later)] == ["one\ntwo", "a.c", None]
 
 
+def test_the_rest_of_an_echo_is_no_output(tmp_path):
+    line = "print('this line is long, and the screen begins inside it: FAILED')"
+    work = typing([f"python <<E\n{line}\nE"], f"Current Terminal Screen:\n{line[9:]}\n> E\nok\n{PROMPT}")
+    assert calls_of(tmp_path, work)[0].output == "ok"
+
+
 def test_a_screen_may_hold_old_work_or_have_scrolled(tmp_path):
     again = typing(["make"], f"Current Terminal Screen:\n{PROMPT}make\nold\n{PROMPT}make\nnew\n{PROMPT}")
     scrolled = typing(["make", "ls"], f"Current Terminal Screen:\nthe end\n{PROMPT}ls\na.c\n{PROMPT}")

@@ -93,6 +93,12 @@ def test_a_late_item_ends_the_command_that_a_script_left_running(tmp_path):
     assert commands_of(tmp_path, *work, event("item_completed", item=late)) == [("make test", 3, "ab", False)]
 
 
+def test_an_item_that_spells_its_command_differently_is_the_same_command(tmp_path):
+    told = {"type": "CommandExecution", "id": "exec-1", "command": ["pwsh", "make test"], "exit_code": 0}
+    work = script("s", RUN, "a", during=[event("item_completed", item=told)])
+    assert [code for _, code, _, _ in commands_of(tmp_path, *work)] == [0]
+
+
 def test_a_command_that_never_ends_keeps_its_polled_output(tmp_path):
     running = "Chunk ID: a\nProcess running with session ID 5\nOutput:\n"
     work = call("c", "exec_command", {"cmd": "serve"}, running + "a") + call(

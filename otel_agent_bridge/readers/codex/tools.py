@@ -213,7 +213,8 @@ class ToolCalls:
         files = () if script.patched or ended.failed or ended.interrupted else work.files
         if files and work.patches_first:
             self._infer(script, ended.at, None, files)
-        if work.polled or any(command not in script.reported for command in work.commands):
+        # An item may spell its command in another way than the script does, so they are counted.
+        if work.polled or len(work.commands) > sum(map(bool, script.reported)):
             self._read_prints(script, work, ended)
         if files and not work.patches_first:
             self._infer(script, ended.at, None, files)
