@@ -29,7 +29,7 @@ from otel_agent_bridge.sources.selection import select
 from otel_agent_bridge.spans.to_spans import to_spans
 from otel_agent_bridge.store import Store, store_row
 from otel_agent_bridge.store.database import connect
-from otel_agent_bridge.store.runs import MIGRATIONS
+from otel_agent_bridge.store.migrations import MIGRATIONS
 
 DEMO = runpy.run_path(str(Path(__file__).parent.parent / "examples" / "demo_runs.py"))
 DISTINCT_RUNS, DAYS, RUNS_PER_SESSION = 1000, 90, 10
@@ -76,7 +76,7 @@ def _prepared(scratch: Path, events: Iterator[dict]) -> list[Run]:
     log = scratch / "events.jsonl"
     log.write_text("".join(json.dumps(event) + "\n" for event in events))
     with select([log], Settings(), Notices()) as selection:
-        return [selection.load(summary) for summary in selection.summaries]
+        return list(selection.load(selection.summaries))
 
 
 def _long_run() -> Iterator[dict]:

@@ -27,4 +27,7 @@ def read(*sources: str | os.PathLike[str], content: Content | None = None, stric
             warnings.warn(warning, SkippedInputWarning, stacklevel=2)
         if notices.errors:
             raise SourceError(" ".join(notices.errors))
-        yield from map(selection.load, selection.summaries)
+        notices.warnings = []
+        yield from selection.load(selection.summaries)
+    for warning in notices.warnings:  # about damaged runs in the store
+        warnings.warn(warning, SkippedInputWarning, stacklevel=2)

@@ -3,6 +3,8 @@
 import base64
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from ipaddress import ip_address, ip_network
 from typing import TYPE_CHECKING, Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
@@ -78,7 +80,8 @@ def connections(url: str, **tls: Any) -> "urllib3.PoolManager":
 
     parts = urlsplit(url)
     proxy = getproxies().get(parts.scheme)
-    if not proxy or parts.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(parts.netloc):
+    direct = ["127.0.0.1", "::1", *getproxies().get("no", "").split(",")]
+    if not proxy or parts.hostname == "localhost" or proxy_bypass(parts.netloc) or _in_ranges(parts.hostname, direct):
         return urllib3.PoolManager(retries=False, **tls)
     try:
         address, login = without_login(proxy if "://" in proxy else f"http://{proxy}")
@@ -86,6 +89,15 @@ def connections(url: str, **tls: Any) -> "urllib3.PoolManager":
         return urllib3.ProxyManager(address.geturl(), proxy_headers=headers, retries=False, **tls)
     except ValueError:
         raise UsageError(f"{parts.scheme.upper()}_PROXY is not an http or https URL.") from None
+
+
+def _in_ranges(host: str | None, ranges: list[str]) -> bool:
+    """NO_PROXY may hold CIDR ranges, which the standard library takes for names."""
+    for text in ranges:
+        with suppress(ValueError):
+            if ip_address(host or "") in ip_network(text.strip().replace("[", "").replace("]", ""), strict=False):
+                return True
+    return False
 
 
 def root_cause(error: BaseException) -> str:

@@ -5,9 +5,12 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from otel_agent_bridge.errors import UsageError
+from otel_agent_bridge.files.streams import Stamp, stamp
 from otel_agent_bridge.model.run import ModelCall, Usage
 from otel_agent_bridge.settings import Price
 
@@ -24,6 +27,12 @@ COST_DECIMALS = 12
 LOCAL_PROVIDERS = frozenset({"llama.cpp", "llamacpp", "lm-studio", "lmstudio", "local", "ollama", "vllm"})
 # The list lacks the long-context rates of Claude Sonnet 4, which were those of its successor.
 LONG_CONTEXT_AS = {"claude-sonnet-4-0": "claude-sonnet-4-5"}
+
+
+def prices_version() -> Stamp:
+    """Changes when the price list is upgraded. Loading the list to ask it would slow every export."""
+    found = find_spec("genai_prices")
+    return stamp(Path(found.origin or "") if found else b"")
 
 
 class Rates(NamedTuple):

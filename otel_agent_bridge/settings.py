@@ -1,6 +1,7 @@
 """The user's settings file, and where the program keeps things."""
 
 import os
+import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar
@@ -38,7 +39,11 @@ class Settings(_Section):
     checks: dict[CheckKind, tuple[str, ...]] = field(default_factory=dict)  # the user's own check commands
     prices: dict[str, Price] = field(default_factory=dict)  # by model name or glob
     masking: Masking = Masking()
-    keep_days: float | None = None  # `serve` prunes older runs
+    keep_days: float | None = None  # the store keeps no older runs
+
+    def oldest_kept(self) -> int:
+        """The earliest start of a run that `keep_days` lets the store keep."""
+        return 0 if self.keep_days is None else int(max(time.time() - self.keep_days * 86_400, 0) * 1e9)
 
 
 def home() -> Path:
@@ -57,6 +62,8 @@ def load_settings(path: Path | None = None, *, content: Content | None = None, s
     if path is None and (usual := home() / "settings.toml").exists():
         path = usual
     settings = _parse(path) if path else Settings()
+    if settings.keep_days is not None and not settings.keep_days > 0:
+        raise UsageError("keep_days must be more than 0; leave it out to keep every run.")
     if content is None and os.environ.get("OTEL_INSTRUMENTATION_GENAI_CAPTURE_CONTENT", "").upper() == "NO_CONTENT":
         content = "none"
     return replace(settings, content=content or settings.content, strict=strict or settings.strict)

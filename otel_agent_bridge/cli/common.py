@@ -1,10 +1,12 @@
 """Messages that the commands share."""
 
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Event
 
 from otel_agent_bridge.files.notices import Notices
 
@@ -13,6 +15,24 @@ WARNINGS_SHOWN = 50
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def stop_request() -> Iterator[Event]:
+    """The first SIGINT or SIGTERM sets the event, so that the work in hand is finished. The second ends the process."""
+    asked, signals = Event(), (signal.SIGINT, signal.SIGTERM)
+
+    def ask(*_: object) -> None:
+        for number in signals:
+            signal.signal(number, signal.SIG_DFL)
+        asked.set()
+
+    before = {number: signal.signal(number, ask) for number in signals}
+    try:
+        yield asked
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def tell(*parts: str | tuple[str, str]) -> None:

@@ -43,6 +43,6 @@ def _one_run(names: list[str], settings: Settings, notices: Notices, *, last: bo
         if notices.errors:
             return None
         if len(found) == 1 or (found and last):
-            return selection.load(found[-1])
+            return next(selection.load(found[-1:]), None)
         show_runs(Screen(sys.stderr), found)
         raise UsageError(f"{names[-1]} holds {counted(len(found), 'run')}. Use --last, or two ids with --in SOURCE.")

@@ -6,9 +6,9 @@ import click
 
 from otel_agent_bridge.cli import common, options
 from otel_agent_bridge.cli.filtering import with_filters
-from otel_agent_bridge.pipeline import Pipeline
+from otel_agent_bridge.cli.output_guard import check_output
 from otel_agent_bridge.settings import Settings
-from otel_agent_bridge.sources.selection import indexed
+from otel_agent_bridge.sources.selection import indexed, load_stored
 from otel_agent_bridge.store.filters import Filters
 from otel_agent_bridge.views.evalset import evaluation_cases
 from otel_agent_bridge.views.screen import as_json
@@ -25,7 +25,7 @@ def command(sources: tuple[str, ...], output: Path | None, filters: Filters, set
 
     They are JSON lines, with the most frequent kind of failure first.
     """
-    pipeline = Pipeline(settings)
+    check_output(output, sources)
     with (
         common.noticed() as notices,
         indexed(sources, settings, notices, jobs=common.cores(), loadable=True) as store,
@@ -35,7 +35,7 @@ def command(sources: tuple[str, ...], output: Path | None, filters: Filters, set
         ]
         if notices.errors and not wrong:
             return
-        cases = evaluation_cases(pipeline.prepare(store.run(run.run_id)) for run in wrong)
+        cases = evaluation_cases(load_stored(store, settings, wrong))
         common.write(output, "".join(as_json(case, indent=0) + "\n" for case in cases))
         kinds = len({case["signature"] for case in cases})
         common.tell((f"{counted(len(cases), 'case')}, {counted(kinds, 'signature')}", "quiet"))

@@ -8,10 +8,11 @@ import click
 
 from otel_agent_bridge.cli import common, options
 from otel_agent_bridge.cli.export_summary import summarise
+from otel_agent_bridge.cli.output_guard import check_output
 from otel_agent_bridge.cli.progress import progress
+from otel_agent_bridge.delivery import loop
 from otel_agent_bridge.delivery.endpoint import Compression, Protocol, configured
 from otel_agent_bridge.delivery.job import RETRY_SECONDS, Job, Result
-from otel_agent_bridge.delivery.once import export
 from otel_agent_bridge.delivery.placement import Outbound, Parent, environment_resource, parse_traceparent
 from otel_agent_bridge.errors import UsageError
 from otel_agent_bridge.files.notices import Notices
@@ -87,8 +88,14 @@ def command(
         if sends or dry_run or output:
             parent = _parent(traceparent, located, shift_to_now=shift_to_now, follow=follow)
             outbound = Outbound(environment_resource(), parent, shift_to_now)
-        if output:
-            _check_output(output, located, follow=follow)
+        check_output(output, names, keeps_spans=True)
+        if (
+            follow
+            and output
+            and output != Path(STDIN)
+            and any(output.resolve().is_relative_to(path.resolve()) for path in located.folders)
+        ):
+            raise UsageError(f"{output} is in a folder that would be followed; write it elsewhere.")
         job = Job(
             settings,
             outbound,
@@ -98,35 +105,31 @@ def command(
             dry_run=dry_run,
             force=force,
             flush=flush,
-            growing=follow and not is_pipe,
             retry_for=(LIVE_RETRY_SECONDS if is_pipe or follow else RETRY_SECONDS) if retry_for is None else retry_for,
             jobs=jobs or common.cores(),
             warn=lambda warning: common.tell(("warning: ", "warn"), warning),
+            progress=progress,
         )
-        if result := _run(job, names, located, notices, tee=tee):
+        if result := _run(job, names, located, notices, tee=tee, follow=follow):
             summarise(job, result)
-            notices.warnings += result.tally.warnings
-            notices.errors += result.tally.errors
-            if result.tally.undelivered and not result.tally.errors:
-                notices.errors.append(f"{target} rejected spans earlier on.")
+            notices.warnings += result.sent.warnings
+            notices.errors += result.sent.problems(str(target))
 
 
-def _run(job: Job, names: list[str], located: Sources, notices: Notices, *, tee: bool) -> Result | None:
+def _run(job: Job, names: list[str], located: Sources, notices: Notices, *, tee: bool, follow: bool) -> Result | None:
     if names == [STDIN]:
-        from otel_agent_bridge.delivery.piped import export_pipe
-
-        return export_pipe(job, notices, tee=tee)
-    if not job.growing:
-        return export(job, located, notices, progress)
-    from otel_agent_bridge.delivery.follow import follow
-
+        with common.stop_request() as stop:
+            return loop.export_pipe(job, notices, stop, tee=tee)
+    if not follow:
+        return loop.export(job, located, notices)
     if located.urls or located.stdin:
         raise UsageError("--follow takes files, folders and agents' names, or - alone.")
     notices.errors.clear()  # following says them at once
     waiting = f" Waiting for {', '.join(located.ids)} to appear." if located.ids else ""
     writing = f" {job.output} is begun afresh, and gains spans as they finish." if job.output else ""
     common.tell((f"Following until Ctrl-C.{waiting}{writing}", "quiet"))
-    return follow(job, names, located, common.show_notices)
+    with common.stop_request() as stop:
+        return loop.follow(job, names, stop, common.show_notices)
 
 
 def _parent(given: str | None, located: Sources, *, shift_to_now: bool, follow: bool) -> Parent | None:
@@ -141,15 +144,3 @@ def _parent(given: str | None, located: Sources, *, shift_to_now: bool, follow: 
     if given and not parse_traceparent(given):
         raise UsageError("--traceparent must look like 00-<32 hex digits>-<16 hex digits>-01, and not be zeros.")
     return parse_traceparent(given)
-
-
-def _check_output(output: Path, located: Sources, *, follow: bool) -> None:
-    if output == Path(STDIN):
-        return
-    named = [file.path for file in located.files if not file.folder]
-    if located.stdin and Path("/dev/stdin").is_file():
-        named.append(Path("/dev/stdin"))
-    if output.is_file() and any(map(output.samefile, named)):
-        raise UsageError(f"{output} is also a source; write to another file.")
-    if follow and any(output.resolve().is_relative_to(folder.resolve()) for folder in located.folders):
-        raise UsageError(f"{output} is in a folder that would be followed; write it elsewhere.")

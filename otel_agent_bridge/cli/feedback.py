@@ -20,7 +20,14 @@ from otel_agent_bridge.views.wording import SHORT_ID_CHARACTERS, counted
 @options.sending
 @options.settings()
 def command(
-    run: str | None, up: bool, down: bool, comment: str | None, endpoint: str | None, send: bool, settings: Settings
+    run: str | None,
+    up: bool,
+    down: bool,
+    comment: str | None,
+    endpoint: str | None,
+    send: bool,
+    project: str | None,
+    settings: Settings,
 ) -> None:
     """Rate a stored run, named by any of its ids or a prefix.
 
@@ -28,24 +35,27 @@ def command(
     """
     sends = send or endpoint is not None
     if run is None and sends and not (up or down or comment):
-        _send(None, endpoint, settings)
+        _send(None, endpoint, project, settings)
         return
     if run is None or up == down:
         raise UsageError("Give a run's id, and either --up or --down.")
     rated = give_feedback(run, "up" if up else "down", comment, settings=settings)
     common.tell(("✓ ", "good"), f"Rated {rated.run_id[:SHORT_ID_CHARACTERS]} {rated.rating}")
     if sends:
-        _send([rated.run_id], endpoint, settings)
+        _send([rated.run_id], endpoint, project, settings)
 
 
-def _send(run_ids: list[str] | None, url: str | None, settings: Settings) -> None:
+def _send(run_ids: list[str] | None, url: str | None, project: str | None, settings: Settings) -> None:
     """A rating hangs under its run's root, so a run that the back end lacks goes with it."""
     from otel_agent_bridge.delivery.endpoint import configured
-    from otel_agent_bridge.delivery.once import send_runs
+    from otel_agent_bridge.delivery.job import Job
+    from otel_agent_bridge.delivery.loop import send_runs
+    from otel_agent_bridge.delivery.placement import Outbound, environment_resource
 
-    endpoint, pipeline = configured(url), Pipeline(settings)
+    job = Job(settings, Outbound(environment_resource()), configured(url, project=project))
+    pipeline = Pipeline(settings)
     with open_store() as store:
         if run_ids is None:
             run_ids = [run.run_id for rating in ("up", "down") for run in store.summaries(Filters(rating=rating))]
-        send_runs((pipeline.prepare(store.run(run_id)) for run_id in run_ids), endpoint)
+        send_runs((pipeline.prepare(store.run(run_id)) for run_id in run_ids), job)
     common.tell(("✓ ", "good"), f"The back end has the ratings of {counted(len(run_ids), 'run')}")

@@ -14,16 +14,18 @@ from otel_agent_bridge.settings import Settings
 @options.sending
 @click.option("--now", is_flag=True, help="Do the work in the foreground, with its errors and exit status.")
 @options.settings(judging=True)
-def command(payload: str | None, endpoint: str | None, send: bool, now: bool, settings: Settings) -> None:
+def command(
+    payload: str | None, endpoint: str | None, send: bool, project: str | None, now: bool, settings: Settings
+) -> None:
     """Store a session, from a hook of Claude Code or Codex.
 
     It returns at once, with status 0, and works in the background. Hooks give their JSON on standard input; Codex's
     notify gives it as PAYLOAD.
     """
-    from otel_agent_bridge.delivery import configured
+    from otel_agent_bridge.delivery.endpoint import configured
     from otel_agent_bridge.hooks import launch, notes, worker
 
-    target = configured(endpoint) if send or endpoint is not None else None
+    target = configured(endpoint, project=project) if send or endpoint is not None else None
     inbox, received = notes.inbox(notes.split(sys.argv[2:])[0]), bytearray()
     if payload is None:
         launch.read_input(received, launch.LATE_INPUT_SECONDS)

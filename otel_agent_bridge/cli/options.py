@@ -37,6 +37,8 @@ def picks(command: Command) -> Command:
 
 
 def sending(command: Command) -> Command:
+    project = 'What this credential leads to, where one URL has several projects; "default" is the first.'
+    click.option("--project", metavar="NAME", help=project)(command)
     click.option("--send", is_flag=True, help="Send to the endpoint in the environment.")(command)
     return click.option("--endpoint", metavar="URL", help="Send to this OTLP base URL.")(command)
 

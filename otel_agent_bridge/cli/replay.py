@@ -33,7 +33,7 @@ def command(sources: tuple[str, ...], last: bool, failed: bool, follow: bool, se
             return
         if not (chosen or notices.errors):
             tell_none(sources, failed=failed)
-        for summary in chosen:
+        for run in selection.load(chosen):
             if len(chosen) > 1:
-                screen.heading(f"Run {summary.run_id}")
-            show_timeline(screen, selection.load(summary))
+                screen.heading(f"Run {run.run_id}")
+            show_timeline(screen, run)

@@ -4,7 +4,7 @@ import multiprocessing
 import signal
 import socket
 import sys
-from threading import Thread
+from threading import Event, Thread
 
 import click
 
@@ -60,13 +60,11 @@ def command(
         names |= {host.lower(), socket.gethostname().lower()}
     if names and not token:
         raise UsageError(f"Other machines could reach this server, so it needs a token: set {TOKEN_VARIABLE}.")
-    if settings.keep_days is not None and not settings.keep_days > 0:
-        raise UsageError("keep_days must be more than 0; leave it out to keep every run.")
     for number in (signal.SIGINT, signal.SIGTERM):  # Uvicorn passes these on once it has finished its requests
         signal.signal(number, lambda *_: sys.exit(0))
-    # While one connection stays open, SQLite does not fold its log into the file after every request.
-    with _listen(host, port) as listener, open_store(create=True) as store:
-        store.count()
+    with _listen(host, port) as listener:
+        with open_store(settings, create=True) as store:
+            store.expire()
         _start_upkeep(list(sources), settings)
         app = application(settings, Access(token, frozenset(names)))
         _announce(listener)
@@ -85,19 +83,23 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _start_upkeep(names: list[str], settings: Settings) -> None:
+    from otel_agent_bridge.delivery.job import Job
+    from otel_agent_bridge.delivery.loop import export
     from otel_agent_bridge.sources.locate import Sources, locate
-    from otel_agent_bridge.web.upkeep import Upkeep
+    from otel_agent_bridge.web.upkeep import keep_following, keep_pruning
 
-    upkeep, located = Upkeep(settings, common.show_notices), locate(names, Notices())
+    job, located, notices = Job(settings, store=True, jobs=common.cores()), locate(names, Notices()), Notices()
     if settings.keep_days is not None:
-        upkeep.prune()
-        Thread(target=upkeep.keep_pruning, daemon=True).start()
-    upkeep.read_once(Sources(urls=located.urls, stdin=located.stdin))
-    common.show_notices(Notices(warnings=[f"There is no file or folder {name} yet." for name in located.ids]))
+        Thread(target=keep_pruning, args=(settings, common.show_notices), daemon=True).start()
+    if located.urls or located.stdin:  # these cannot be followed
+        export(job, Sources(urls=located.urls, stdin=located.stdin), notices)
+    notices.warnings += [f"There is no file or folder {name} yet." for name in located.ids]
+    common.show_notices(notices)
     if names:
         multiprocessing.set_start_method("spawn")  # a fork would copy locks that other threads hold
-        Thread(target=upkeep.follow, args=(names, common.cores()), daemon=True).start()
-        if not upkeep.caught_up.wait(FIRST_READING_SECONDS):
+        caught_up = Event()
+        Thread(target=keep_following, args=(job, names, common.show_notices, caught_up), daemon=True).start()
+        if not caught_up.wait(FIRST_READING_SECONDS):
             common.tell(("Still reading the sources; their runs will appear when that is done.", "quiet"))
 
 

@@ -8,10 +8,11 @@ from textwrap import indent
 import click
 
 from otel_agent_bridge.cli import common, options
+from otel_agent_bridge.cli.output_guard import check_output
 from otel_agent_bridge.cli.picking import offer, picked, tell_none
 from otel_agent_bridge.errors import UsageError
 from otel_agent_bridge.model.run import Run
-from otel_agent_bridge.model.summary import Summary, summarise
+from otel_agent_bridge.model.summary import Summary
 from otel_agent_bridge.model.terms import ERROR_CLASSES, STATUSES, VERDICTS
 from otel_agent_bridge.settings import Settings
 from otel_agent_bridge.sources.selection import Selection, select
@@ -48,15 +49,14 @@ def command(
 ) -> None:
     """Explain a run: why it failed, what it did, and what it cost."""
     sources, gates = _gates(sources, fail_on)
+    check_output(html, sources)
     with common.noticed() as notices, select(sources, settings, notices, jobs=common.cores()) as selection:
         summaries = selection.summaries
-        if settings.strict and not sources:  # the store's list has the outcomes as they were stored
-            summaries = [summarise(selection.load(summary)) for summary in summaries]
         chosen = picked(summaries, last=last, failed=failed)
         if not chosen and notices.errors:
             return
         if json:
-            _print_json(map(selection.load, chosen))
+            _print_json(selection.load(chosen))
         if html:
             _write_page(html, selection, chosen, settings)
         if not chosen and not json:
@@ -64,7 +64,7 @@ def command(
         elif len(chosen) > 1 and not (json or html or failed):
             offer(Screen(), chosen, settings)
         elif not (json or html):
-            _show(map(selection.load, chosen), everything=everything)
+            _show(selection.load(chosen), everything=everything)
         if gates and not summaries:
             notices.errors.append("There is no run for --fail-on to judge.")
     matches = [(summary, hit) for summary in chosen if (hit := gates & _words(summary))]
@@ -102,8 +102,8 @@ def _write_page(path: Path, selection: Selection, chosen: list[Summary], setting
     if len(chosen) > 1:
         offer(Screen(sys.stderr), chosen, settings)
         raise UsageError("--html writes one run.")
-    for summary in chosen:
-        common.write(path, standalone_page(selection.load(summary)))
+    for run in selection.load(chosen):
+        common.write(path, standalone_page(run))
 
 
 def _show(runs: Iterable[Run], *, everything: bool) -> None:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from hashlib import blake2b
+from hashlib import blake2b, scrypt
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -15,6 +15,7 @@ Protocol = Literal["http/protobuf", "http/json", "grpc"]
 Compression = Literal["gzip", "none"]
 
 GRPC_PORT, HTTP_PORT = 4317, 4318
+DEFAULT_PROJECT = "default"  # the one that has been given no name
 TRACES_PATH = "/v1/traces"
 DEFAULT_TIMEOUT_MILLISECONDS = 10_000
 LONGEST_TIMEOUT_SECONDS = 86_400  # stands for the specification's "0 is no limit"
@@ -33,6 +34,7 @@ class Endpoint:
     certificate: Path | None
     client_certificate: Path | None
     client_key: Path | None
+    project: str | None = None  # the user's name for what the credential leads to
 
     def __str__(self) -> str:
         return shown(self.url)
@@ -40,10 +42,24 @@ class Endpoint:
     @property
     def key(self) -> str:
         """Another tenant is another destination; a renewed credential is not."""
-        tenant = sorted(pair for pair in self.headers.items() if not _CREDENTIAL_NAME.search(pair[0]))
+        tenant = sorted(pair for pair in self.headers.items() if not _is_credential(pair[0]))
         address, _, query = self.url.partition("?")
-        tenant += [("", item) for item in query.split("&") if not _CREDENTIAL_NAME.search(item.split("=")[0].lower())]
+        tenant += [("", item) for item in query.split("&") if not _is_credential(item.split("=")[0])]
         return blake2b(ascii((address, tenant)).encode(), digest_size=8).hexdigest()
+
+    @property
+    def credential(self) -> str:
+        """Tells one credential from another. It is short, and slow to work out, so it does not give one away."""
+        query = [item for item in self.url.partition("?")[2].split("&") if _is_credential(item.split("=")[0])]
+        secrets: list[object] = [*sorted(pair for pair in self.headers.items() if _is_credential(pair[0])), *query]
+        secrets += [self.client_certificate.read_bytes()] if self.client_certificate else []
+        return (
+            scrypt(ascii(secrets).encode(), salt=self.key.encode(), n=2**13, r=8, p=1, dklen=4).hex() if secrets else ""
+        )
+
+
+def _is_credential(name: str) -> bool:
+    return bool(_CREDENTIAL_NAME.search(name.lower()))
 
 
 def environment_names_one() -> bool:
@@ -60,6 +76,7 @@ def configured(
     certificate: Path | None = None,
     client_certificate: Path | None = None,
     client_key: Path | None = None,
+    project: str | None = None,
 ) -> Endpoint:
     """`url` is a base URL. Each of `headers` is NAME=VALUE."""
     origin, url = _variable("ENDPOINT") if url is None else ("--endpoint", url)
@@ -94,6 +111,7 @@ def configured(
         certificate=_file(certificate, "CERTIFICATE"),
         client_certificate=client_certificate,
         client_key=client_key,
+        project=project,
     )
 
 

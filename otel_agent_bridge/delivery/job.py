@@ -1,33 +1,32 @@
 """What an export was asked to do, and what came of it."""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from hashlib import blake2b
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import msgspec
 
 from otel_agent_bridge.delivery.endpoint import Endpoint
-from otel_agent_bridge.delivery.ledger import Ledger
-from otel_agent_bridge.delivery.parcel import pack
 from otel_agent_bridge.delivery.placement import Outbound
-from otel_agent_bridge.delivery.tally import Tally
-from otel_agent_bridge.delivery.transport import connect, writing_to
-from otel_agent_bridge.model.summary import Summary
+from otel_agent_bridge.delivery.result import SendResult
+from otel_agent_bridge.pipeline import RULES_VERSION
+from otel_agent_bridge.pricing import prices_version
 from otel_agent_bridge.settings import Settings
-from otel_agent_bridge.sources.spool import Encoder
-
-if TYPE_CHECKING:
-    from otel_agent_bridge.delivery.sender import Sender
+from otel_agent_bridge.sources.batch import RunList
+from otel_agent_bridge.sources.open_runs import Waiting
+from otel_agent_bridge.version import __version__
 
 RETRY_SECONDS = 30.0
+
+Progress = Callable[[str, int], AbstractContextManager[Callable[[int], object]]]
 
 
 @dataclass(frozen=True)
 class Job:
     settings: Settings
-    outbound: Outbound
+    outbound: Outbound = field(default_factory=Outbound)
     endpoint: Endpoint | None = None
     output: Path | None = None
     store: bool = False
@@ -35,33 +34,36 @@ class Job:
     force: bool = False
     flush: bool = False
     growing: bool = False  # named files too may still be written to
+    live: bool = False  # more rounds follow, so nothing waits for the endpoint
     retry_for: float = RETRY_SECONDS
     jobs: int = 1
     warn: Callable[[str], object] = str
+    progress: Progress = lambda title, total: nullcontext(int)
 
     @property
     def sends(self) -> bool:
         return self.dry_run or self.endpoint is not None
 
-    @cached_property
-    def packer(self) -> Encoder:
-        """Of a log that is read again and again, little is new, so it is not encoded ahead."""
-        return partial(pack, resource=self.outbound.resource, encode=not self.growing)
+    @property
+    def waiting(self) -> Waiting:
+        if self.live:
+            return Waiting("all")
+        if self.flush or not (self.growing or self.sends):
+            return Waiting()
+        return Waiting("all" if self.growing else "in folders", guesses=self.output is not None)
 
-    @contextmanager
-    def sender(self) -> Iterator["Sender"]:
-        from otel_agent_bridge.delivery.sender import Sender
-
-        endpoint = self.endpoint
-        transport = connect(endpoint) if endpoint and not self.dry_run else writing_to(sys.stdout.buffer)
-        with closing(Ledger.of(endpoint.key if endpoint else "", read_only=self.dry_run)) as ledger:
-            yield Sender(str(endpoint or "an endpoint"), transport, ledger, self.outbound, self.warn)
+    def config(self, *more: object) -> bytes:
+        """Stands for all that decides a unit's spans, besides the unit."""
+        deciding = __version__, RULES_VERSION, prices_version(), self.settings, *more
+        return blake2b(msgspec.msgpack.encode(deciding), digest_size=8).digest()
 
 
 @dataclass
 class Result:
-    summaries: dict[str, Summary] = field(default_factory=dict)  # of the runs that were read, by id
-    unchanged: int = 0  # logs that were not read, since all of them was delivered before
+    runs: RunList = field(default_factory=RunList)  # those that were read
+    skipped: int = 0  # logs that were not read, since all of them was delivered before
+    resumed: int = 0  # logs of which only the end was read
+    has_open_runs: bool = False
     stored: int = 0  # runs that were new or changed
-    tally: Tally = field(default_factory=Tally)
+    sent: SendResult = field(default_factory=SendResult)
     rescued: list[str] = field(default_factory=list)  # a pipe's undelivered runs, which were stored instead

@@ -1,79 +1,142 @@
-"""What each destination has acknowledged. It knows a destination only by a hash, and is never pruned."""
+"""What each destination has acknowledged. It knows a destination and a credential only by hashes."""
 
-import os
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
-from otel_agent_bridge.delivery.revisions import Sent
+from otel_agent_bridge.delivery.encoded_run import Amounts
+from otel_agent_bridge.delivery.endpoint import DEFAULT_PROJECT, Endpoint
+from otel_agent_bridge.delivery.revisions import Sent, total
 from otel_agent_bridge.delivery.transport import UnavailableError
+from otel_agent_bridge.errors import AgentTraceError
+from otel_agent_bridge.model.identity import Completeness, Copy
+from otel_agent_bridge.model.ids import derive_span_id
 from otel_agent_bridge.settings import home
-from otel_agent_bridge.store.database import connect, reported, transaction
+from otel_agent_bridge.store.checkpoints import CHECKPOINT_TABLES, Checkpoints
+from otel_agent_bridge.store.database import (
+    connect,
+    connect_read_only,
+    execute_all,
+    reported,
+    temporary_copy,
+    transaction,
+)
+from otel_agent_bridge.store.index import INDEX_TABLES, RunIndex
 
 LOCK_POLL_SECONDS = 0.1
 
-MIGRATIONS = (
-    """
+_FORMAT_1 = """
     CREATE TABLE runs (destination TEXT, run_id TEXT, sent BLOB NOT NULL, PRIMARY KEY (destination, run_id));
     CREATE TABLE files (destination TEXT, path BLOB, done BLOB NOT NULL, PRIMARY KEY (destination, path)) WITHOUT ROWID
-    """,
-)
+"""
+# `projects` has what the user said of a credential: the destination that it leads to, at an address.
+_FORMAT_2 = f"""
+    DROP TABLE files;
+    ALTER TABLE runs ADD COLUMN credential TEXT;
+    CREATE TABLE projects (address TEXT, credential TEXT, destination TEXT NOT NULL, PRIMARY KEY (address, credential));
+    CREATE TABLE credits (destination TEXT, session TEXT, amounts BLOB NOT NULL, PRIMARY KEY (destination, session));
+    {INDEX_TABLES};
+    {CHECKPOINT_TABLES}
+"""
 
-_unpack = msgspec.msgpack.Decoder(Sent).decode
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(Sent).decode
+
+
+def _format_1(database: sqlite3.Connection) -> None:
+    execute_all(database, _FORMAT_1)
+
+
+def _format_2(database: sqlite3.Connection) -> None:
+    """Format 1 knew a run only by its id, which every later copy has among its match keys."""
+    execute_all(database, _FORMAT_2)
+    for destination, run_id, packed in database.execute("SELECT destination, run_id, sent FROM runs"):
+        with suppress(msgspec.DecodeError, TypeError):
+            RunIndex(database, destination).put(run_id, Copy(run_id, Completeness(*_decode(packed).work), rules=1))
+
+
+MIGRATIONS = (_format_1, _format_2)
 
 
 class Ledger:
     """One destination's part of the ledger. With no `path`, it lasts as long as this object."""
 
-    def __init__(self, destination: str, path: Path | None, *, read_only: bool = False) -> None:
-        self._destination = destination
-        self._path = path
-        self._read_only = read_only
-        self._unwritten: dict[str, Sent] = {}  # what a read-only ledger was told
-        self._database = connect(path, MIGRATIONS)
+    def __init__(
+        self, database: sqlite3.Connection, path: Path | None = None, endpoint: Endpoint | None = None
+    ) -> None:
+        self._database, self._path = database, path
+        self._execute = database.execute
+        self._destination, self._credential = (endpoint.key, endpoint.credential) if endpoint else ("", "")
+        with self.writing():
+            self._is_vouched_for = bool(endpoint and self._choose_project(endpoint))
+        self.index = RunIndex(database, self._destination)
 
     @classmethod
-    def of(cls, destination: str, *, read_only: bool = False) -> Self:
+    def of(cls, endpoint: Endpoint | None, *, dry_run: bool = False) -> Self:
         path = home() / "ledger.db"
-        return cls(destination, None if read_only and not path.exists() else path, read_only=read_only)
+        if not dry_run:
+            return cls(connect(path, MIGRATIONS), path, endpoint)
+        if not path.exists():
+            return cls.temporary()
+        with reported(path):
+            return cls(temporary_copy(connect_read_only(path, MIGRATIONS)), None, endpoint)
+
+    @classmethod
+    def temporary(cls) -> Self:
+        return cls(connect(None, MIGRATIONS))
 
     def close(self) -> None:
         self._database.close()
 
-    def sent(self, run_id: str) -> Sent:
-        if run_id in self._unwritten:
-            return self._unwritten[run_id]
-        rows = self._select("SELECT sent FROM runs WHERE destination = ? AND run_id = ?", run_id)
-        return _unpack(rows[0][0]) if rows else Sent()
+    def checkpoints(self, config: bytes) -> Checkpoints:
+        """They hold for one credential, or skipping a log would hide that it may have gone to another project."""
+        credential = b"" if self._is_vouched_for else self._credential.encode()
+        return Checkpoints(self._database, self._path, self._destination, config + credential)
 
-    def record(self, runs: dict[str, Sent]) -> None:
-        if self._read_only:
-            self._unwritten |= runs
-        rows = [(run_id, msgspec.msgpack.encode(sent)) for run_id, sent in runs.items()]
-        self._write("INSERT OR REPLACE INTO runs VALUES (?, ?, ?)", rows)
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """The index and the methods below are used within this."""
+        with reported(self._path), transaction(self._database):
+            yield
 
-    def forget(self, run_ids: list[str], paths: Iterable[str]) -> None:
-        if self._read_only:
-            self._unwritten |= {run_id: Sent() for run_id in run_ids}
-        self._write("DELETE FROM files WHERE destination = ? AND path = ?", [(os.fsencode(p),) for p in paths])
-        self._write("DELETE FROM runs WHERE destination = ? AND run_id = ?", [(run_id,) for run_id in run_ids])
+    def sent(self, run_id: str) -> tuple[Sent, bool]:
+        """And whether it went under another credential, which may have led to another project."""
+        query = "SELECT sent, credential FROM runs WHERE destination = ? AND run_id = ?"
+        if not (row := self._execute(query, (self._destination, run_id)).fetchone()):
+            return Sent(), False
+        try:
+            return _decode(row[0]), not (self._is_vouched_for or row[1] in (None, self._credential))
+        except (msgspec.DecodeError, TypeError):
+            raise AgentTraceError(f"The ledger's record of run {run_id} is damaged; --force sends it again.") from None
 
-    def files(self) -> dict[str, bytes]:
-        rows = self._select("SELECT path, done FROM files WHERE destination = ?")
-        return {os.fsdecode(path): done for path, done in rows}
+    def record(self, run_id: str, sent: Sent) -> None:
+        statement = """INSERT INTO runs VALUES (?, ?, ?, ?) ON CONFLICT (destination, run_id)
+                       DO UPDATE SET sent = excluded.sent, credential = coalesce(credential, excluded.credential)"""
+        self._execute(statement, (self._destination, run_id, _encode(sent), self._credential))
 
-    def record_files(self, files: dict[str, bytes]) -> None:
-        self._write("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", [(os.fsencode(p), d) for p, d in files.items()])
+    def forget(self, run_id: str) -> None:
+        self._execute("DELETE FROM runs WHERE destination = ? AND run_id = ?", (self._destination, run_id))
+
+    def credit(self, session: str) -> Amounts:
+        """What the destination has counted for a session, on spans that no longer have it."""
+        query = "SELECT amounts FROM credits WHERE destination = ? AND session = ?"
+        row = self._execute(query, (self._destination, session)).fetchone()
+        return tuple(msgspec.msgpack.decode(row[0])) if row else ()
+
+    def add_credit(self, session: str, amounts: Amounts) -> None:
+        if any(amounts):
+            values = self._destination, session, _encode(total([self.credit(session), amounts]))
+            self._execute("REPLACE INTO credits VALUES (?, ?, ?)", values)
 
     @contextmanager
     def turn(self, patience: float) -> Iterator[None]:
         """One process at a time sends to a destination. The lock is SQLite's, so it ends with a killed process."""
-        if self._read_only or not self._path:
+        if not self._path:
             yield
             return
         path, deadline = self._path.with_name(f"sending-{self._destination}.lock"), time.monotonic() + patience
@@ -83,14 +146,31 @@ class Ledger:
                     raise UnavailableError("is still being sent to by another agent-trace process")
             yield
 
-    def _select(self, query: str, *values: str) -> list[tuple[bytes, ...]]:
-        with reported(self._path):
-            return self._database.execute(query, (self._destination, *values)).fetchall()
+    def _choose_project(self, endpoint: Endpoint) -> bool:
+        """Whether the user has said, now or before, which project this credential leads to."""
+        address, credential = endpoint.key, self._credential
+        query = "SELECT destination FROM projects WHERE address = ? AND credential = ?"
+        said = self._execute(query, (address, credential)).fetchone()
+        self._destination = said[0] if said else address
+        if endpoint.project is None:
+            return bool(said)
+        chosen = address if endpoint.project == DEFAULT_PROJECT else derive_span_id(address, endpoint.project)
+        self._execute("REPLACE INTO projects VALUES (?, ?, ?)", (address, credential, chosen))
+        if chosen != self._destination:  # what this credential has sent goes with it
+            values = chosen, self._destination, credential
+            moved = "run_id IN (SELECT run_id FROM runs WHERE destination = ?2 AND credential = ?3)"
+            for table, scope in ("copies", "scope"), ("match_keys", "scope"), ("runs", "destination"):
+                self._execute(f"UPDATE OR IGNORE {table} SET {scope} = ?1 WHERE {scope} = ?2 AND {moved}", values)
+            self._execute("DELETE FROM runs WHERE destination = ?2 AND credential = ?3", values)
+        self._destination = chosen
+        return True
 
-    def _write(self, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
-        if rows and not self._read_only:
-            with reported(self._path), transaction(self._database):
-                self._database.executemany(statement, [(self._destination, *row) for row in rows])
+
+def prune_checkpoints(before: int) -> None:
+    """They hold masked text, which goes with the runs of its time. The record of what was sent stays."""
+    if (path := home() / "ledger.db").exists():
+        with closing(connect(path, MIGRATIONS)) as database:
+            Checkpoints(database, path).prune(before)
 
 
 def _locked(lock: sqlite3.Connection) -> bool:

@@ -16,12 +16,15 @@ from otel_agent_bridge import network
 from otel_agent_bridge.delivery.endpoint import Endpoint
 from otel_agent_bridge.delivery.transport import (
     DeliveryError,
+    Encoding,
     RejectedError,
+    Reply,
+    ServerError,
     TooLargeError,
     UnavailableError,
-    acknowledged,
 )
 from otel_agent_bridge.errors import UsageError
+from otel_agent_bridge.otlp.protobuf import encode_request
 from otel_agent_bridge.version import __version__
 
 METHOD = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
@@ -33,17 +36,19 @@ RETRYABLE = (
     "UNAVAILABLE",
     "DATA_LOSS",
 )  # OTLP, "Failures"
-ABOUT_THE_REQUEST = ("INVALID_ARGUMENT", "INTERNAL", "UNKNOWN")
+ABOUT_THE_REQUEST = {"INVALID_ARGUMENT": RejectedError, "INTERNAL": ServerError, "UNKNOWN": ServerError}
 
 
 class GrpcTransport:
+    encoding = Encoding(encode_request, b"".join)
+
     def __init__(self, endpoint: Endpoint) -> None:
         if not all(name.replace("-", "").replace("_", "").replace(".", "").isalnum() for name in endpoint.headers):
             raise UsageError("Over gRPC, a header's name may hold only letters, digits, and - _ .")
         self._endpoint = endpoint
         self._channel: grpc.Channel | None = None
 
-    def __call__(self, request: bytes) -> str:
+    def __call__(self, request: bytes) -> Reply:
         endpoint = self._endpoint
         self._channel = self._channel or _channel(endpoint)
         export: Any = self._channel.unary_unary(METHOD, None, ExportTraceServiceResponse.FromString)
@@ -54,7 +59,7 @@ class GrpcTransport:
             self._channel.close()  # a new one connects at once, where this one would back off by rules of its own
             self._channel = None
             raise self._failure(error) from None
-        return acknowledged(partial.rejected_spans, self._quoted(partial.error_message))
+        return Reply(partial.rejected_spans, self._quoted(partial.error_message))
 
     def _failure(self, error: grpc.RpcError) -> DeliveryError:
         code, details, wait = error.code().name, error.details() or "", _retry_delay(error)
@@ -63,7 +68,7 @@ class GrpcTransport:
             return UnavailableError(message, wait)
         if code == "RESOURCE_EXHAUSTED" and "large" in details.lower():
             return TooLargeError(message)
-        return RejectedError(message) if code in ABOUT_THE_REQUEST else DeliveryError(message)
+        return ABOUT_THE_REQUEST.get(code, DeliveryError)(message)
 
     def _quoted(self, text: str) -> str:
         return network.quoted(text, self._endpoint.url, self._endpoint.headers)

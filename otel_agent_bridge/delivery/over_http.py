@@ -18,18 +18,21 @@ from otel_agent_bridge import network
 from otel_agent_bridge.delivery.endpoint import Endpoint
 from otel_agent_bridge.delivery.transport import (
     DeliveryError,
+    Encoding,
     RejectedError,
+    Reply,
+    ServerError,
     TooLargeError,
     UnavailableError,
-    acknowledged,
-    as_json_lines,
 )
 from otel_agent_bridge.errors import UsageError
+from otel_agent_bridge.otlp.json_writer import json_request, resource_spans
+from otel_agent_bridge.otlp.protobuf import encode_request
 from otel_agent_bridge.version import __version__
 
 MAX_REPLY_BYTES = 4 * 2**20
 RETRYABLE = (429, 502, 503, 504)  # OTLP, "Retryable Response Codes"
-ABOUT_THE_REQUEST = (400, 422, 500)
+ABOUT_THE_REQUEST = {400: RejectedError, 422: RejectedError, 500: ServerError}
 
 _MARKUP = re.compile(rb"\s*+<[!?A-Za-z]")  # a bare "\n<" also begins a protobuf reply of 62 bytes
 _HINTS = {
@@ -55,6 +58,7 @@ class HttpTransport:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._as_json = endpoint.protocol == "http/json"
+        self.encoding = Encoding(resource_spans, json_request) if self._as_json else Encoding(encode_request, b"".join)
         self._connections = network.connections(endpoint.url, ssl_context=_tls(endpoint))
         self._headers = {
             "user-agent": f"otel-agent-bridge/{__version__}",
@@ -63,14 +67,15 @@ class HttpTransport:
             **({"content-encoding": "gzip"} if endpoint.gzip else {}),
         }
 
-    def __call__(self, request: bytes) -> str:
-        reply, body = self._post(_one_json_document(request) if self._as_json else request)
-        is_page = "html" in reply.headers.get("content-type", "") or _MARKUP.match(body)
+    def __call__(self, request: bytes) -> Reply:
+        reply, body = self._post(request)
+        is_plain_yes = body.strip().strip(b'"').lower() in (b"", b"ok")  # whatever type a gateway gives it
+        is_page = not is_plain_yes and ("html" in reply.headers.get("content-type", "") or _MARKUP.match(body))
         answered = f"answered {reply.status} {responses.get(reply.status, '')}".rstrip()
         if 200 <= reply.status < 300:
             if is_page:
                 raise DeliveryError(f"{answered} with a web page, perhaps a login page, instead of an OTLP reply")
-            return self._acknowledgement(body, answered)
+            return Reply() if is_plain_yes else self._acknowledgement(body, answered)
         if 300 <= reply.status < 400:
             target = self._quoted(reply.headers.get("location", "").partition("?")[0].rpartition("@")[2])
             raise DeliveryError(f"{answered}, a redirect to {target or 'nowhere'}, which is not followed")
@@ -81,7 +86,7 @@ class HttpTransport:
         if reply.status == 413 or (reply.status == 400 and b"body too large" in body):  # the Collector's way
             raise TooLargeError(answered)
         if reply.status in ABOUT_THE_REQUEST:
-            raise RejectedError(answered)
+            raise ABOUT_THE_REQUEST[reply.status](answered)
         raise DeliveryError(f"{answered}. {_HINTS[reply.status]}" if reply.status in _HINTS else answered)
 
     def _post(self, body: bytes) -> tuple[urllib3.BaseHTTPResponse, bytes]:
@@ -106,7 +111,7 @@ class HttpTransport:
                 raise DeliveryError(f"does not speak HTTP/1. {_HINTS[415]}") from None
             raise UnavailableError(f"did not answer: {cause}") from None
 
-    def _acknowledgement(self, body: bytes, answered: str) -> str:
+    def _acknowledgement(self, body: bytes, answered: str) -> Reply:
         partial: Any
         try:
             if body.startswith(b"{"):
@@ -118,7 +123,7 @@ class HttpTransport:
                 partial = ExportTraceServiceResponse.FromString(body).partial_success
         except (DecodeError, ValueError, RecursionError):
             raise DeliveryError(f"{answered}, but not with an OTLP reply") from None
-        return acknowledged(partial.rejected_spans, self._quoted(partial.error_message))
+        return Reply(partial.rejected_spans, self._quoted(partial.error_message))
 
     def _quoted(self, text: str) -> str:
         return network.quoted(text, self._endpoint.url, self._endpoint.headers)
@@ -134,11 +139,6 @@ def _tls(endpoint: Endpoint) -> ssl.SSLContext | None:
     except OSError as error:
         raise UsageError(f"Cannot use the TLS certificates or key: {error.strerror}.") from None
     return context
-
-
-def _one_json_document(request: bytes) -> bytes:
-    lines = msgspec.json.Decoder(dict[str, list[msgspec.Raw]]).decode_lines(as_json_lines(request))
-    return msgspec.json.encode({"resourceSpans": [group for line in lines for group in line["resourceSpans"]]})
 
 
 def _reason(body: bytes) -> str:

@@ -1,13 +1,35 @@
-"""What a way of sending provides, and the ways in which a request can fail."""
+"""What a way of sending provides, the ways in which a request can fail, and trying it again."""
 
-from collections.abc import Callable
-from typing import IO
+import random
+import time
+from collections.abc import Callable, Iterable
+from typing import IO, NamedTuple, Protocol
 
 from otel_agent_bridge.delivery.endpoint import Endpoint
 from otel_agent_bridge.errors import AgentTraceError
+from otel_agent_bridge.otlp import json_writer
+from otel_agent_bridge.otlp.span import Span
 
-# Takes an encoded request. Returns once all its spans are acknowledged, with the server's warning if it gave one.
-Transport = Callable[[bytes], str]
+FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 0.1, 5.0
+LONGEST_ASKED_WAIT_SECONDS = 300
+
+
+class Encoding(NamedTuple):
+    encode: Callable[[list[Span]], bytes]  # it runs in worker processes, so it must pickle
+    join: Callable[[Iterable[bytes]], bytes]  # makes one request of several results
+
+
+class Reply(NamedTuple):
+    """OTLP, "Partial Success": the request was taken, and must not be repeated. A message alone is a warning."""
+
+    rejected: int = 0
+    message: str = ""
+
+
+class Transport(Protocol):
+    encoding: Encoding
+
+    def __call__(self, request: bytes) -> Reply: ...
 
 
 class DeliveryError(AgentTraceError):
@@ -16,6 +38,10 @@ class DeliveryError(AgentTraceError):
 
 class RejectedError(DeliveryError):
     """This request must not be repeated, but others may fare better."""
+
+
+class ServerError(RejectedError):
+    """The server failed over this request. OTLP has no retry for that, but it may work at another time."""
 
 
 class TooLargeError(DeliveryError):
@@ -30,13 +56,6 @@ class UnavailableError(DeliveryError):
         self.wait = wait  # the seconds that the server asked for
 
 
-def acknowledged(rejected: int, message: str) -> str:
-    """OTLP, "Partial Success": a message with nothing rejected is a warning."""
-    if rejected:
-        raise RejectedError(f"rejected {rejected:,} of a request's spans: {message or 'it gave no reason'}")
-    return message
-
-
 def connect(endpoint: Endpoint) -> Transport:
     if endpoint.protocol == "grpc":
         from otel_agent_bridge.delivery.over_grpc import GrpcTransport
@@ -47,17 +66,39 @@ def connect(endpoint: Endpoint) -> Transport:
     return HttpTransport(endpoint)
 
 
-def as_json_lines(request: bytes) -> bytes:
-    from otel_agent_bridge.otlp.json_writer import json_lines
-    from otel_agent_bridge.otlp.protobuf import decode_request
+class StreamTransport:
+    """Writes what would be sent, as OTLP JSON lines."""
 
-    return json_lines(list(decode_request(request, lambda _: None)))
+    encoding = Encoding(json_writer.json_lines, b"".join)
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+
+    def __call__(self, request: bytes) -> Reply:
+        self._stream.write(request)
+        self._stream.flush()
+        return Reply()
 
 
-def writing_to(stream: IO[bytes]) -> Transport:
-    def write(request: bytes) -> str:
-        stream.write(as_json_lines(request))
-        stream.flush()
-        return ""
+def back_off(attempt: int) -> float:
+    return min(FIRST_WAIT_SECONDS * 2.0 ** min(attempt, 16), LONGEST_WAIT_SECONDS) * random.uniform(0.8, 1.2)
 
-    return write
+
+def with_retries(
+    transport: Transport, request: bytes, seconds: float, waiting: Callable[[UnavailableError], object] = str
+) -> Reply:
+    """`waiting` is told why, when the request first has to be repeated."""
+    began, attempt = time.monotonic(), 0
+    while True:
+        try:
+            return transport(request)
+        except UnavailableError as error:
+            left = seconds - (time.monotonic() - began)
+            if (error.wait or 0) > max(left, LONGEST_ASKED_WAIT_SECONDS):
+                raise UnavailableError(f"{error}, and asks to wait {error.wait:,.0f} s", error.wait) from None
+            if left <= 0:
+                raise
+            if not attempt:
+                waiting(error)
+            time.sleep(max(error.wait or 0, min(back_off(attempt), left)))
+            attempt += 1

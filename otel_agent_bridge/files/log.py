@@ -1,11 +1,14 @@
 """One input file, as a reader sees it."""
 
 import io
+import math
+import os
 import time
+import zlib
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -15,7 +18,8 @@ import msgspec
 from otel_agent_bridge.errors import SourceError
 from otel_agent_bridge.files import splitting
 from otel_agent_bridge.files.notices import Notices
-from otel_agent_bridge.files.streams import BUFFER_BYTES, UnreadableError, decompressed
+from otel_agent_bridge.files.streams import BUFFER_BYTES, Stamp, UnreadableError, decompressed, path_key, stamp
+from otel_agent_bridge.model.position import Position, Resume
 from otel_agent_bridge.model.times import MICROSECOND, now
 
 T = TypeVar("T")
@@ -31,6 +35,10 @@ def _decoder(kind: Any) -> Callable[[bytes], Any]:
     return msgspec.json.Decoder(kind, strict=False).decode  # not strict: numbers may come as strings
 
 
+class CannotResumeError(Exception):
+    """What came before a resume point has changed, so the log must be read from its start."""
+
+
 class Log:
     """Its records can be read once. Use it as a context manager."""
 
@@ -43,7 +51,15 @@ class Log:
         self.growing = False  # a last line with no end may yet be finished, so it is no damage
         self.folder: Path | None = None  # the folder that the user named, if this file was found in one
         self.modified = (path.stat().st_mtime_ns if path else time.time_ns()) // MICROSECOND * MICROSECOND
-        self.related_paths: list[Path] = []  # the other files that were read as parts of this one
+        self.parts: list[bytes] = []  # the other files that were read as parts of this one
+        self.watched: dict[bytes, Stamp] = {}  # those, and where more may appear, as they were when looked at
+        self.siblings: list[Path] = []  # the other files with the same `Format.series`
+        self.saved: bytes | None = None  # the state from a `resume_point`, if reading goes on from there
+        self.offer_from: float = math.inf  # no resume point before this offset is wanted
+        self._end = 0  # of the line last read, once `seek` has begun to count
+        self._text = b""
+        self._absent: list[bytes] = []  # parts that were looked for in vain
+        self._seekable = False
         self._lineage = [path] if path else []  # this file, and those that it is a part of
         self._closing = ExitStack()
         self._closing.enter_context(stream)
@@ -83,17 +99,82 @@ class Log:
 
     def related(self, path: Path) -> "Log | None":
         """Open a part of this log, such as a subagent's file, unless it is absent or was already read as one."""
-        if path in self.related_paths or not path.is_file() or any(map(path.samefile, self._lineage)):
+        if self.has_part(path):
+            return None
+        self.watch(path)
+        if not os.path.isfile(path):  # noqa: PTH113 - a log may give a name that is too long, or holds a null byte
+            self._absent.append(path_key(path))
+            return None
+        if any(map(path.samefile, self._lineage)):
             return None
         try:
             part = Log.open(path, self.notices)
         except SourceError as error:
             self.notices.errors.append(str(error))
             return None
-        self.related_paths.append(path)
+        self.parts.append(path_key(path))
         part._lineage += self._lineage
-        part.related_paths, part.growing, part.folder = self.related_paths, self.growing, self.folder
+        part.parts, part.watched, part._absent = self.parts, self.watched, self._absent
+        part.growing, part.folder = self.growing, self.folder
         return part
+
+    def has_part(self, path: Path) -> bool:
+        return path_key(path) in self.parts
+
+    def watch(self, path: Path) -> None:
+        """Have the log read again when this file or folder changes or appears. Call it before looking there."""
+        self.watched.setdefault(path_key(path), stamp(path))
+
+    def seek(self, position: Position | None = None) -> bool:
+        """Read on from this record, or from the start, keeping count of positions.
+
+        False, and nothing changes, unless this is a file of plain lines that still has that record.
+        """
+        first = self._probed[0][1] if self._probed else b""
+        if not (
+            self.path and self.stream.seekable() and first.startswith(b"{") and first.find(b"\n") == len(first) - 1
+        ):
+            return False
+        if self._read_at(0, len(first)) != first:
+            return False
+        if position and zlib.crc32(self._read_at(position.offset, position.size)) != position.checksum:
+            return False
+        self._end, line = (position.offset, position.line) if position else (0, 1)
+        self.stream.seek(self._end)
+        self._probed, self._seekable = [], True
+        self._texts = enumerate(iter(partial(self.stream.readline, splitting.MAX_RECORD_BYTES), b""), line)
+        return True
+
+    @property
+    def offset(self) -> int:
+        """Of the record last given. A reader's state holds this in place of the record's text."""
+        return self._end - len(self._text)
+
+    def position(self) -> Position | None:
+        """Of the record last given, if `seek` could go back to it."""
+        if not (self._seekable and self._text):
+            return None
+        return Position(self.offset, self.line, len(self._text), zlib.crc32(self._text))
+
+    def resume_point(self, snapshot: Callable[[], Callable[[], object]]) -> Resume | None:
+        """For a `RunStarted`: with the state that `snapshot` takes, reading could start at the record last given."""
+        position = self.position() if self.offset >= self.offer_from else None
+        return Resume(position, snapshot(), len(self.parts), self._absent[:]) if position else None
+
+    def records_at(self, offsets: Iterable[int], kind: type[T]) -> Iterator[T]:
+        """Earlier records again, such as a header, for a reader that goes on from a `saved` state."""
+        with (self.path or Path()).open("rb") as file:
+            for offset in sorted(set(offsets)):
+                file.seek(offset)
+                try:
+                    yield _decoder(kind)(file.readline(splitting.MAX_RECORD_BYTES))  # type: ignore[arg-type]
+                except (ValueError, RecursionError):
+                    raise CannotResumeError from None
+
+    def _read_at(self, offset: int, size: int) -> bytes:
+        with (self.path or Path()).open("rb", 0) as file:
+            file.seek(offset)
+            return file.read(size)
 
     def warn(self, problem: str, line: int | None = None) -> None:
         self._damaged += 1
@@ -119,6 +200,8 @@ class Log:
         decode = _decoder(kind)  # type: ignore[arg-type]
         try:
             for self.line, text in chain(self._probed, self._rest()):  # noqa: B020
+                self._text = text
+                self._end += len(text)
                 if skip and text.startswith(skip):
                     continue
                 try:
@@ -163,7 +246,7 @@ class Log:
 
     def _salvage(self, text: bytes, decode: Callable[[bytes], Iterable[T]]) -> Iterator[T]:
         splitting.check_size(text)
-        count = 0
+        count, self._text = 0, b""  # the line may hold several records, so none of them has a position
         try:
             for count, part in enumerate(splitting.repaired(text), 1):  # noqa: B007
                 yield from decode(part)

@@ -9,6 +9,14 @@ class Notices:
     errors: list[str] = field(default_factory=list)  # sources that could not be read
     passed_over: int = 0  # unrelated files in folders
 
+    def unsaid(self, said: set[str]) -> "Notices":
+        """The warnings and errors that are not yet in `said`, and are from now on."""
+        new = Notices(
+            [w for w in self.warnings if w not in said], [error for error in self.errors if error not in said]
+        )
+        said.update(self.warnings, self.errors)
+        return new
+
     def add(self, other: "Notices") -> None:
         self.warnings += other.warnings
         self.errors += other.errors

@@ -17,13 +17,18 @@ class Spill:
         self._pending: list[tuple[str, int, bytes]] = []
         self._database = sqlite3.connect("")
         self._database.executescript(
-            "PRAGMA journal_mode = OFF; PRAGMA cache_size = -24000; CREATE TABLE rows (name, place, data);"
+            "PRAGMA journal_mode = OFF; PRAGMA cache_size = -4000; CREATE TABLE rows (name, place, data);"
         )
 
     def add(self, group: str, place: int, data: bytes) -> None:
         self._pending.append((group, place, data))
         if len(self._pending) >= ROWS_PER_INSERT or len(data) > 2**16:
             self._flush()
+
+    def take_over(self, other: "Spill") -> None:
+        other._flush()
+        for row in other._database.execute("SELECT * FROM rows"):
+            self.add(*row)
 
     def groups(self) -> Iterator[Iterator[bytes]]:
         """Each group's rows, by place and then in the order added. This ends the spill."""

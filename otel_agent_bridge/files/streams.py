@@ -18,6 +18,22 @@ EXPANSION_ALLOWED_BYTES = 64 * 2**20
 GZIP_MAGIC = b"\x1f\x8b"
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
+Stamp = tuple[int, int, int]  # a file's change token: modified, size, last changed in any way
+MISSING: Stamp = (0, 0, 0)
+
+
+def path_key(path: Path | str) -> bytes:
+    """What a file is known by in checkpoints."""
+    return os.fsencode(os.path.abspath(path))  # noqa: PTH100 - resolving links would cost a system call for each folder
+
+
+def stamp(path: Path | bytes) -> Stamp:
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except (OSError, ValueError):
+        return MISSING
+    return status.st_mtime_ns, status.st_size, status.st_ctime_ns
+
 
 class UnreadableError(Exception):
     """The rest of the file cannot be read. The message completes "the file ..."."""

@@ -1,4 +1,4 @@
-"""Stores the noted logs, and sends them if asked. A note goes only when its work is done."""
+"""Exports the noted logs, to the store and to any endpoint. A note goes only when its work is done."""
 
 import fcntl
 import glob
@@ -6,43 +6,59 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
-from otel_agent_bridge.delivery import Endpoint, deliver_transcript
+from otel_agent_bridge.delivery.endpoint import Endpoint
 from otel_agent_bridge.delivery.job import Job
-from otel_agent_bridge.delivery.once import export
+from otel_agent_bridge.delivery.loop import export
 from otel_agent_bridge.delivery.placement import Outbound, environment_resource
 from otel_agent_bridge.errors import AgentTraceError
 from otel_agent_bridge.files.notices import Notices
-from otel_agent_bridge.hooks.notes import THREAD, Note, add_note, digest, hooks_folder, notes_in, private_folder
+from otel_agent_bridge.hooks.notes import THREAD, Note, digest, hooks_folder, notes_in, private_folder
 from otel_agent_bridge.readers.codex.threads import usual_folders
 from otel_agent_bridge.settings import Settings
 from otel_agent_bridge.sources.locate import locate
 
 # An agent may call its hook before it writes the run's last lines.
 QUIET_SECONDS, LONGEST_WAIT_SECONDS = 0.5, 3
-OPEN_RUN_SECONDS = 24 * 3600  # for this long, a log that ends in an open run is looked at again
 RETRY_SECONDS = 5  # the next hook tries again anyway
 
 
 def work(inbox: Path, settings: Settings, endpoint: Endpoint | None, notices: Notices) -> None:
-    # A renewed credential makes another inbox, but the same outbox.
-    outbox = hooks_folder() / f"unsent-{digest(endpoint.key, settings, environment_resource())}" if endpoint else None
-    with _our_turn(inbox) as notes:
+    outbound = Outbound(environment_resource() if endpoint else {})
+    job, queue = Job(settings, outbound, endpoint, store=True, growing=True, retry_for=RETRY_SECONDS), inbox
+    if endpoint:  # a renewed credential makes another inbox, but the same queue
+        queue = private_folder(hooks_folder() / f"unsent-{digest(endpoint.key, settings, outbound.resource)}")
+        for file in inbox.glob("*.note"):
+            with suppress(FileNotFoundError):  # another worker has just moved it
+                file.replace(queue / file.name)
+    with _our_turn(queue) as notes:
         for note, files in notes.items():
-            logs = _logs_of(note.subject, notices)
             try:
-                is_open = [_store(log, settings, notices) and not note.ended for log in logs]
+                is_done, is_reachable = _export(replace(job, flush=note.ended), note.subject, notices)
             except AgentTraceError as error:
                 notices.errors.append(str(error))
-                is_open = [True]
-            if outbox:
-                for log in logs:
-                    add_note(outbox, Note(str(log), note.ended))
-            _remove(files, keep_one=any(is_open))
-    if endpoint and outbox:
-        with _our_turn(outbox) as notes:
-            _send(notes, settings, endpoint, notices)
+                is_done, is_reachable = False, False
+            job = job if is_reachable else replace(job, retry_for=0)  # the rest get one try each
+            for file in files[not is_done :]:
+                file.unlink()
+
+
+def _export(job: Job, subject: str, notices: Notices) -> tuple[bool, bool]:
+    """Whether nothing is left to do, and whether the endpoint took all that it was sent.
+
+    A log that cannot be read is named, and not tried again.
+    """
+    logs, deadline, found = _logs_of(subject, notices), time.monotonic() + LONGEST_WAIT_SECONDS, Notices()
+    while any(abs(_age(log)) < QUIET_SECONDS for log in logs) and time.monotonic() < deadline:
+        time.sleep(QUIET_SECONDS / 5)
+    result = export(job, locate(logs, found), found) if logs else None
+    notices.add(found)
+    if not result:
+        return True, True
+    notices.errors += result.sent.problems(str(job.endpoint))
+    return not (result.has_open_runs or result.sent.undelivered), not result.sent.undelivered
 
 
 @contextmanager
@@ -71,39 +87,7 @@ def _logs_of(subject: str, notices: Notices) -> list[Path]:
     return logs
 
 
-def _store(log: Path, settings: Settings, notices: Notices) -> bool:
-    """Whether the log's last run may still grow. One that cannot be read is named, and not tried again."""
-    deadline = time.monotonic() + LONGEST_WAIT_SECONDS
-    while abs(_age(log)) < QUIET_SECONDS and time.monotonic() < deadline:
-        time.sleep(QUIET_SECONDS / 5)
-    found = Notices()
-    result = export(Job(settings, Outbound(), store=True, growing=True), locate([log], found), found)
-    notices.add(found)
-    last = max(result.summaries.values(), key=lambda run: run.start, default=None) if result else None
-    return last is not None and last.status == "incomplete" and _age(log) < OPEN_RUN_SECONDS
-
-
-def _send(notes: dict[Note, list[Path]], settings: Settings, endpoint: Endpoint, notices: Notices) -> None:
-    patience: float = RETRY_SECONDS
-    for note, files in notes.items():
-        try:
-            tallies = [
-                deliver_transcript(log, settings, endpoint, flush=note.ended, retry_for=patience)
-                for log in _logs_of(note.subject, notices)
-            ]
-            _remove(files, keep_one=any(tally.held for tally in tallies))
-        except AgentTraceError as error:
-            notices.errors.append(str(error))
-            _remove(files, keep_one=True)
-            patience = 0  # the rest get one try each
-
-
 def _age(log: Path) -> float:
     with suppress(OSError):
         return time.time() - log.stat().st_mtime
     return float("inf")
-
-
-def _remove(notes: list[Path], *, keep_one: bool) -> None:
-    for note in notes[keep_one:]:
-        note.unlink()

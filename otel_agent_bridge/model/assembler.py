@@ -1,11 +1,14 @@
 """Turns a stream of events into a stream of runs, holding only those that are still open."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
+
+from msgspec.structs import replace
 
 from otel_agent_bridge.model.builder import RunBuilder
 from otel_agent_bridge.model.events import Event, RunStarted, SubagentEnded, SubagentStarted, ToolEnded
+from otel_agent_bridge.model.position import Resume
 from otel_agent_bridge.model.run import Run
 
 MAX_RUNS_HELD = 32  # a background command may report this many prompts after the one that started it
@@ -14,8 +17,10 @@ MAX_RUNS_HELD = 32  # a background command may report this many prompts after th
 class Assembler:
     """`anchor` is where a source with no times is placed."""
 
-    def __init__(self, anchor: int) -> None:
+    def __init__(self, anchor: int, resumable: Callable[[Resume, int], object] | None = None) -> None:
+        """`resumable` is told each resume point before which every run is closed and given, with the anchor there."""
         self._anchor = anchor
+        self._resumable = resumable
         self._lanes: defaultdict[str, deque[RunBuilder]] = defaultdict(deque)
 
     def runs(self, events: Iterable[Event]) -> Iterator[Run]:
@@ -27,6 +32,8 @@ class Assembler:
                 anchor = held[-1].now if held else self._anchor
                 while held and (len(held) >= MAX_RUNS_HELD or not held[0].awaits_more()):
                     yield held.popleft().build(replaced=True)
+                if event.resume and self._resumable and not held:
+                    self._resumable(event.resume, anchor)
                 held.append(RunBuilder(event, anchor))
             elif len(held) == 1:
                 held[0].add(event)
@@ -40,6 +47,7 @@ class Assembler:
         copies = [copy(run) for run in self._built(lanes)]
         for run in copies:
             run.nodes, run.claim = [copy(node) for node in run.nodes], copy(run.claim)
+            run.origin = replace(run.origin, node_keys=dict(run.origin.node_keys))
         return copies
 
     def _built(self, lanes: Iterable[str]) -> Iterator[Run]:

@@ -6,8 +6,21 @@ from typing import Any, TypeVar
 from otel_agent_bridge.model import calls, results, tools
 from otel_agent_bridge.model import events as ev
 from otel_agent_bridge.model.extent import settle_extents
+from otel_agent_bridge.model.identity import ROOT_KEY
 from otel_agent_bridge.model.ids import derive_run_id, derive_span_id, is_trace_id
-from otel_agent_bridge.model.run import UNNAMED, Agent, AnyNode, Mark, ModelCall, Plan, Run, Step, ToolCall, Turn
+from otel_agent_bridge.model.run import (
+    UNNAMED,
+    Agent,
+    AnyNode,
+    Mark,
+    ModelCall,
+    Origin,
+    Plan,
+    Run,
+    Step,
+    ToolCall,
+    Turn,
+)
 from otel_agent_bridge.model.scope import Scope
 from otel_agent_bridge.model.times import MICROSECOND
 from otel_agent_bridge.model.tree import in_tree_order
@@ -24,6 +37,7 @@ class RunBuilder:
     def __init__(self, event: ev.RunStarted, anchor: int, opened: Callable[[AnyNode], None] | None = None) -> None:
         self._opened = opened
         self._run_id = run_id = derive_run_id(event.key)
+        self._covers: dict[str, None] = {}
         self._key_uses: dict[str, int] = {}
         self._nodes: list[AnyNode] = []
         self._tools: dict[str, ToolCall] = {}  # the latest call with each id
@@ -31,11 +45,12 @@ class RunBuilder:
         self._startless: set[str] = set()
         self._steps: dict[str, Step] = {}
         start = anchor if event.at is None else event.at
-        root = Agent(id=derive_span_id(run_id, "run"), parent_id=None, start=start, end=start, name=event.agent)
+        root = Agent(id=derive_span_id(run_id, ROOT_KEY), parent_id=None, start=start, end=start, name=event.agent)
         root.unfinished, self._start_is_known = True, event.at is not None
         self._main = Scope("", self._keep(root))
         self._scopes = {"": self._main}
         self._answer: str | None = None
+        self._node_keys = {root.id: ROOT_KEY}
         given = event.source_id
         self.run = Run(
             run_id=run_id,
@@ -49,7 +64,28 @@ class RunBuilder:
             folder=event.folder,
             commit=event.commit,
             copied=event.copied,
+            covered_by=tuple(map(derive_run_id, event.covered_by)),
+            origin=Origin(place=event.place, node_keys=self._node_keys),
         )
+        if event.head:
+            self._go_on_from(event.head)
+
+    def _go_on_from(self, head: Run) -> None:
+        """Take up an open run that was prepared before, in place of the events that made it. It has no subagents."""
+        self._covers = dict.fromkeys((*head.covers, self._run_id))
+        self.run, self._run_id, self._nodes, self._node_keys = head, head.run_id, head.nodes, head.origin.node_keys
+        self._main = self._scopes[""] = Scope.at_end_of(head)
+        head.concluded = False
+        self._resume(self._main)
+        for key, _, uses in (key.rpartition("/") for key in self._node_keys.values() if key != ROOT_KEY):
+            self._key_uses[key] = max(self._key_uses.get(key, 0), int(uses))
+        steps = {node.id: node for node in head.nodes if type(node) is Step}
+        self._steps = {step.step_id or "": step for step in steps.values()}
+        for node in head.nodes:
+            node.diagnosed = node.diagnosed and not node.may_change
+            if type(node) is ToolCall and node.unfinished:
+                self._open_tools[node.id] = node, steps.get(node.parent_id or "")
+                self._tools |= {node.call_id: node} if node.call_id else {}
 
     @property
     def now(self) -> int:
@@ -57,6 +93,10 @@ class RunBuilder:
 
     def add(self, event: ev.Event) -> AnyNode | None:
         """Apply an event, and return the node that it is about."""
+        if type(event) is ev.Covers:
+            self._covers |= (ids := dict.fromkeys(map(derive_run_id, event.keys)))
+            self.run.covered_by += tuple(ids) if event.same else ()
+            return None
         scope = self._scopes.get(event.subagent) or self._unannounced_subagent(event)
         at: int | None = event.at  # type: ignore[attr-defined]
         if at is not None:
@@ -88,6 +128,7 @@ class RunBuilder:
             growing = {step.id for step in self._steps.values()}.union(*(scope.growing() for scope in scopes))
         settle_extents(self._nodes, max(scope.now for scope in scopes), growing)
         self._main.agent.estimated = not (self._start_is_known and self._main.now_is_known)
+        run.covers = tuple([key for key in self._covers if key != run.run_id])
         run.nodes = in_tree_order(self._nodes)
         return run
 
@@ -106,7 +147,9 @@ class RunBuilder:
         else:
             key = f"{scope.key}/{key}"
             uses = self._key_uses[key] = self._key_uses.get(key, 0) + 1
-            node.id = derive_span_id(self._run_id, f"{key}/{uses}")
+            key = f"{key}/{uses}"
+            node.id = derive_span_id(self._run_id, key)
+            self._node_keys[node.id] = key
         return node
 
     def _prompted(self, event: ev.Prompted, scope: Scope, at: int) -> None:
@@ -136,6 +179,7 @@ class RunBuilder:
             parent = self._tools.get(event.call_id or "") or scope.agent
             # Not numbered with its siblings: its file may turn up later, and their spans must not change then.
             node_id = derive_span_id(self._run_id, f"agent/{event.key}")
+            self._node_keys[node_id] = f"agent/{event.key}"
             agent = Agent(id=node_id, parent_id=parent.id, start=at, end=at, name=event.name, task=event.task)
             agent.unfinished, agent.estimated = True, event.at is None
             self._scopes[event.key] = Scope(event.key, self._keep(agent))

@@ -9,7 +9,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from otel_agent_bridge.model.run import Usage
+from otel_agent_bridge.model.position import Resume
+from otel_agent_bridge.model.run import Run, Usage
 from otel_agent_bridge.model.terms import ErrorClass, MarkKind, Status, StopReason
 
 
@@ -31,6 +32,18 @@ class RunStarted(Event):
     folder: str | None = None
     commit: str | None = None
     copied: bool = False
+    covered_by: tuple[str, ...] = ()  # it is a lesser copy of any run that `Covers` one of these keys
+    place: str | None = None  # where `key` cannot stay the same: what tells the run within its file as that grows
+    resume: Resume | None = None  # from `Log.resume_point`
+    head: Run | None = None  # the run's beginning, prepared, from a file that has since been rotated away
+
+
+class Covers(Event):
+    """The run includes all of the runs with these keys: itself at an earlier stage, or a subagent's file read alone."""
+
+    at: None
+    keys: tuple[str, ...]
+    same: bool = False  # they are this very run, as a file would give it, so the fuller copy is kept
 
 
 class RunEnded(Event):

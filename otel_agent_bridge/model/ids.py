@@ -18,6 +18,11 @@ def derive_span_id(run_id: str, key: str) -> str:
     return digest.hexdigest()
 
 
+def short_digest(text: str) -> bytes:
+    """Stands for an id in a checkpoint, which may hold no text from a log."""
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
+
+
 def is_span_id(text: str) -> bool:
     return re.match(SPAN_ID_PATTERN, text) is not None
 

@@ -188,6 +188,20 @@ class Feedback(Struct, gc=False):
     comment: str | None = None
 
 
+class Origin(Struct, omit_defaults=True, gc=False):
+    """Where a copy of a run was read. No span carries it."""
+
+    unit: bytes = b""  # the path of the unit's main file
+    read_at: int = 0  # tells one reading of the unit from another
+    size: tuple[int, int] = (0, 0)  # the main file's bytes, and how many other files had been found
+    place: str | None = None  # as in `RunStarted`
+    is_part: bool = False  # that file is a subagent's, read without its parent
+    node_keys: dict[str, str] = {}  # by node id: what each id was derived from, beside the run's
+    events: int = 0  # these two are for an event log's run, to go on with: how many events it was made from,
+    model: tuple[str | None, str | None] = (None, None)  # and the model and provider that they last named
+    revisions: dict[str, Attributes] = {}  # by node id: what tells a received span from its other states
+
+
 class Run(Struct, kw_only=True, omit_defaults=True):
     run_id: str
     trace_id: str
@@ -212,6 +226,10 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     feedback: tuple[Feedback, ...] = ()
     concluded: bool = False  # status, root cause and claim are decided
     missing_spans: int | None = 0  # how many of its spans were not in the source; None when the root is among them
+    covers: tuple[str, ...] = ()  # match keys: its earlier ids, its subagents' ids as runs of their own, its session
+    covered_by: tuple[str, ...] = ()  # match keys: it is a lesser copy of any run that covers one of these
+    resource: Attributes = {}  # of its spans, if it was read from spans
+    origin: Origin = field(default_factory=Origin)
 
     @property
     def root(self) -> AnyNode:

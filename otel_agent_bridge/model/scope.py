@@ -1,8 +1,10 @@
 """The builder's place in one agent's work."""
 
 from collections.abc import Iterator
+from operator import attrgetter
+from typing import cast
 
-from otel_agent_bridge.model.run import Agent, ModelCall, Plan, Turn
+from otel_agent_bridge.model.run import Agent, ModelCall, Plan, Run, Turn
 
 
 class Scope:
@@ -23,6 +25,25 @@ class Scope:
         self.last_call: ModelCall | None = None
         self.retry_due = False
         self.open_calls: dict[str | None, ModelCall] = {}
+
+    @classmethod
+    def at_end_of(cls, run: Run) -> "Scope":
+        """The main agent's place after the work that an open run has so far."""
+        scope = cls("", cast(Agent, run.root))
+        scope.now = run.end
+        for node in sorted(run.nodes, key=attrgetter("index")):
+            scope.nodes = node.index
+            if type(node) is Turn:
+                scope.turns, scope.turn, scope.turn_answered = scope.turns + 1, None if node.end_logged else node, False
+            elif type(node) is Plan:
+                scope.plan = node
+            elif type(node) is ModelCall and not node.total_only:
+                scope.last_call, scope.open_calls = node, {None: node} if node.unfinished else {}
+                scope.retry_due = node.failed = node.error_class is not None
+                scope.turn_answered = not (node.failed or node.unfinished)
+            if not node.unfinished:
+                scope.idle_since = max(scope.idle_since, node.end)
+        return scope
 
     @property
     def last_reply(self) -> str | None:

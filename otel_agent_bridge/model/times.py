@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 MICROSECOND = 1_000
 MILLISECOND = 1_000_000
 SECOND = 1_000_000_000
+OPEN_RUN_TIMEOUT = 24 * 3600 * SECOND  # a run that has not ended, and is not heard of for this long, never will
 LATEST = 2**63 - 1  # what OTLP and SQLite can hold: the year 2262
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

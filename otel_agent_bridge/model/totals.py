@@ -62,23 +62,3 @@ def totals(run: Run) -> Totals:
 
 def is_unpriced(call: ModelCall) -> bool:
     return call.cost_usd is None and call.usage is not None and call.usage.input + call.usage.output > 0
-
-
-def fullness(run: Run) -> tuple[int, ...]:
-    """Of two copies of a run, the one with the greater value is kept: the fuller, then the original."""
-    calls = finished = tokens = timed = texts = 0
-    for node in run.nodes:
-        if type(node) is ModelCall:
-            tokens += node.usage.input + node.usage.output if node.usage else 0
-            texts += (node.reply is not None) + (node.full_reply is not None)
-            if node.total_only:
-                continue
-        elif type(node) is ToolCall:
-            texts += (node.command is not None) + (node.output is not None) + (node.full_output is not None)
-        else:
-            continue
-        calls += 1
-        finished += not node.unfinished
-        timed += not (node.estimated or node.upper_bound)
-    texts += (run.prompt is not None) + (run.full_prompt is not None)
-    return tokens, calls, finished, run.stop_reason != "unfinished", timed, texts, len(run.nodes), not run.copied

@@ -7,6 +7,7 @@ and types share a template, and the values of a whole line are encoded in one ca
 import base64
 import json
 import math
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -27,11 +28,16 @@ _encoder = msgspec.json.Encoder()
 
 
 def json_lines(spans: list[Span]) -> bytes:
-    lines = [_line(spans[first : first + SPANS_PER_LINE]) for first in range(0, len(spans), SPANS_PER_LINE)]
-    return b"\n".join([*lines, b""])
+    lines = (resource_spans(spans[first : first + SPANS_PER_LINE]) for first in range(0, len(spans), SPANS_PER_LINE))
+    return b"".join([b'{"resourceSpans":[%s]}\n' % line for line in lines])
 
 
-def _line(spans: list[Span]) -> bytes:
+def json_request(pieces: Iterable[bytes]) -> bytes:
+    """One document, from results of `resource_spans`."""
+    return b'{"resourceSpans":[%s]}' % b",".join(pieces)
+
+
+def resource_spans(spans: list[Span]) -> bytes:
     groups = [
         {
             "resource": {"attributes": _pairs(resource)},
@@ -39,7 +45,7 @@ def _line(spans: list[Span]) -> bytes:
         }
         for resource, members in by_resource(spans)
     ]
-    return _encoder.encode({"resourceSpans": groups})
+    return b",".join(map(_encoder.encode, groups))
 
 
 def _spans(spans: list[Span]) -> bytes:

@@ -9,9 +9,20 @@ import re
 from collections.abc import Container
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
-from otel_agent_bridge.model.run import UNNAMED, Agent, AnyNode, ModelCall, Plan, Run, Step, ToolCall
+from otel_agent_bridge.model.run import (
+    UNNAMED,
+    Agent,
+    AnyNode,
+    Attributes,
+    Foreign,
+    ModelCall,
+    Plan,
+    Run,
+    Step,
+    ToolCall,
+)
 from otel_agent_bridge.model.tools import is_edit
 from otel_agent_bridge.privacy import arguments, contents
 from otel_agent_bridge.privacy.foreign import ForeignCleaner
@@ -54,12 +65,25 @@ class Privacy:
         run.prompt, run.final_answer = self.text(run.prompt), self.text(run.final_answer)
         run.folder = self._repeated(run.folder)
         run.declared_status = None
+        run.resource = run.resource and self._resource(run.resource)
         for given in run.feedback:
             given.comment = self.text(given.comment)
         run.claim.text = self.text(run.claim.text)
         run.claim.evidence = self._repeated(run.claim.evidence, contents.without_bodies)
         if self._excluded_tools:
             self._forget_excluded(run)
+
+    def name(self, value: str) -> str | None:
+        """An id or a name that software chose, masked. Every level keeps these."""
+        return self._id(value)
+
+    def _resource(self, resource: Attributes) -> Attributes:
+        """The labels that its owner gave a service are kept too. A process's command line and the like are content."""
+        self._foreign.clean(holder := Foreign("", 0, {}, [], resource))
+        if self._level == "none" or len(holder.resource) == len(resource):
+            return holder.resource
+        labels = {key: value for key, value in resource.items() if not key.startswith("process.")}
+        return cast(Attributes, clean_value(self._masker, labels, SUMMARY_BYTES)) | holder.resource
 
     def clean_node(self, node: AnyNode) -> None:
         node.failed = False

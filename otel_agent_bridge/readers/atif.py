@@ -11,6 +11,7 @@ import msgspec
 
 from otel_agent_bridge.files.log import Log, Probe
 from otel_agent_bridge.model import events as ev
+from otel_agent_bridge.model.ids import derive_run_id
 from otel_agent_bridge.model.results import is_flagged
 from otel_agent_bridge.model.times import instant_or_none
 from otel_agent_bridge.readers.atif_records import Call, Reference, Result, Step, Trajectory, text_of
@@ -18,7 +19,7 @@ from otel_agent_bridge.readers.claude_code.retold import ClaudeCodeCalls
 from otel_agent_bridge.readers.codex.retold import CodexCalls
 from otel_agent_bridge.readers.common import lenient
 from otel_agent_bridge.readers.common.identity import codex_run_key, gemini_run_key
-from otel_agent_bridge.readers.common.nesting import as_subagent, open_part
+from otel_agent_bridge.readers.common.nesting import as_subagent
 from otel_agent_bridge.readers.common.retelling import RetoldCalls
 from otel_agent_bridge.readers.common.user_text import CODEX_CONTEXT, Said, as_typed, is_notice, said_in_claude_code
 from otel_agent_bridge.readers.common.values import text_at
@@ -69,6 +70,7 @@ class _Reader:
         self.out: list[ev.Event] = []
         self.spawner: str | None = None  # the latest call that may have started an inline subagent
         self.warned = False
+        self.openings: list[str] = []  # a key for each of its files, since a continuation can also be read alone
         self.steps = self._steps()
         self.calls_are_text = not any(step.tool_calls for step in self.steps)
         # It has one task, and speaks to the model in the user's name. Converters give it all kinds of names.
@@ -104,7 +106,11 @@ class _Reader:
         following: tuple[Log, Trajectory] | None = self.log, self.trajectory
         while following:
             log, trajectory = following
-            steps += [step for step in lenient.each(log, trajectory.steps, Step) if not step.is_copied_context]
+            own = [step for step in lenient.each(log, trajectory.steps, Step) if not step.is_copied_context]
+            steps += own
+            first = next((step for step in own if step.source == "agent"), own)
+            opening = msgspec.json.encode((trajectory.session_id, first), order="sorted")
+            self.openings.append(f"atif/{hashlib.sha256(opening).hexdigest()}")
             self.embedded += lenient.each(log, trajectory.subagent_trajectories or (), Trajectory)
             self.totals = trajectory.final_metrics or self.totals
             following = self._open(log, trajectory.continued_trajectory_ref)
@@ -115,12 +121,12 @@ class _Reader:
             return None
         if log.path and log.folder and "://" not in reference and "\0" not in reference:
             path = Path(os.path.realpath(log.path.parent / reference))
-            if path.is_relative_to(log.folder.resolve()) and (part := open_part(log, path)):
+            if path.is_relative_to(log.folder.resolve()) and (part := log.related(path)):
                 trajectory = next(lenient.records(self.parts.enter_context(part), Trajectory), None)
                 if trajectory and trajectory.steps:
                     return part, trajectory
-                log.related_paths.remove(path)  # it is some other kind of log, to be read on its own
-            elif path in log.related_paths:
+                log.parts.pop()  # it is some other kind of log, to be read on its own
+            elif log.has_part(path):
                 return None
         reason = "is not in the folder that was named" if log.folder else "is read only if you name their folder"
         if not self.warned:
@@ -164,10 +170,14 @@ class _Reader:
 
     def _run(self, run: list[Step], number: int) -> Iterator[ev.Event]:
         yield self._started(run, number)
+        yield ev.Covers(None, tuple(key for key in self.openings[1:] if key not in self.openings[:1]))
         self.calls.begin_run()
         sidechain = ""
         for place, step in enumerate(run):
             at = instant_or_none(step.timestamp)
+            if at and place and step.source == "user" and not step.extra.is_sidechain:
+                # What was said in the user's name may have been taken for a prompt, under earlier rules.
+                yield ev.Covers(None, (self._started(_until_answered(run, place), number).key,))
             if step.extra.is_sidechain and (step.extra.agent_id or step.source == "user" or not sidechain):
                 sidechain = step.extra.agent_id or f"{self.key}/inline {place}"
                 task = text_of(step.message) if step.source == "user" else None
@@ -192,7 +202,12 @@ class _Reader:
             named = self.agent, trajectory.session_id, trajectory.trajectory_id, at or number
             key = f"atif/{hashlib.sha256(msgspec.json.encode((named, content), order='sorted')).hexdigest()}"
         folder, commit = text_at(extra, "cwd") or first.extra.cwd, text_at(extra, "git", "commit_hash")
-        return ev.RunStarted(at, key, self.agent or None, trajectory.session_id, prompt, None, folder, commit)
+        started = ev.RunStarted(at, key, self.agent or None, trajectory.session_id, prompt, None, folder, commit)
+        started.place = (
+            f"{trajectory.session_id}/{trajectory.trajectory_id}/{number}/{at}/{derive_run_id(prompt or '')}"
+        )
+        started.covered_by = tuple(self.openings[:1])
+        return started
 
     def _step(self, step: Step, at: int | None, place: int) -> Iterator[ev.Event]:
         text = text_of(step.message)
@@ -257,6 +272,11 @@ class _Reader:
         self.subagents += 1
         key = f"{self.key}/{self.subagents}"  # no id that a trajectory has is sure to be unique
         yield from as_subagent(_Reader(log, trajectory, self.parts, key).events(), key, call_id, None)
+
+
+def _until_answered(run: list[Step], first: int) -> list[Step]:
+    last = next((place for place in range(first, len(run)) if run[place].source == "agent"), len(run))
+    return run[first : last + 1]
 
 
 def _is_notice(step: Step, last: Step) -> bool:

@@ -17,3 +17,6 @@ class Format(NamedTuple):
     usual_folders: Callable[[], list[Path]] = list  # what the format's name means as a SOURCE
     # Fuller formats with which this one shares only session ids. A session found in both is taken from the fuller.
     abridges: tuple[str, ...] = ()
+    is_abridged: bool = False  # another format names this one in its `abridges`
+    # Files with the same value depend on each other: each is read with the others as its `Log.siblings`.
+    series: Callable[[Log], str | None] = lambda log: None

@@ -1,15 +1,18 @@
 """Gemini CLI's chat recordings: one JSON document in older releases, JSON lines in newer ones."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from msgspec import Raw, Struct, field
 
 from otel_agent_bridge.files.log import Log, Probe
 from otel_agent_bridge.model import events as ev
 from otel_agent_bridge.model.fields import Count, Time
+from otel_agent_bridge.model.ids import short_digest
 from otel_agent_bridge.model.run import Usage
 from otel_agent_bridge.model.terms import StopReason
 from otel_agent_bridge.model.times import MILLISECOND, instant_or_none
@@ -110,9 +113,12 @@ def usual_folders() -> list[Path]:
 
 def read(log: Log) -> Iterator[ev.Event]:
     session = _Session(log)
+    if log.saved:
+        session.header, seen = msgspec.msgpack.decode(log.saved, type=tuple[int, list[bytes]])
+        session.id, session.seen = next(log.records_at([session.header], Message)).session_id, set(seen)
     for record in lenient.records(log, Message):
         if record.type:
-            yield from session.add(record)
+            yield from session.add(record, own_line=True)
         elif record.session_id:
             yield from session.begin(record.session_id)
             for message in lenient.each(log, record.messages, Message):
@@ -135,32 +141,40 @@ class _Session:
     def __init__(self, log: Log) -> None:
         self.log = log
         self.id: str | None = None
-        self.in_run = False
+        self.in_run = self.was_cancelled = False
         self.responded_at: int | None = None
         self.held: dict[str, Message] = {}  # a message is written again as it grows, and the last copy stands
-        self.seen: set[str] = set()
+        self.seen: set[bytes] = set()  # digests of messages' ids
+        self.header = 0  # the offset of the line that named the session
 
     def begin(self, session_id: str) -> Iterator[ev.Event]:
         if session_id != self.id:
             yield from self.flush()
-            self.id, self.in_run = session_id, False
+            self.id, self.header, self.in_run = session_id, self.log.offset, False
+
+    def snapshot(self, prompt: bytes) -> Callable[[], object]:
+        state = self.header, self.seen - {prompt}
+        return lambda: state
 
     def history_replaced(self, history: list[Raw]) -> None:
         """The new history repeats calls or drops ones that were paid for. All that it tells is a compaction."""
         summaries = [text for text in history if b"<state_snapshot>" in bytes(text)]
         for summary in lenient.each(self.log, summaries, Message):
-            if summary.type == "user" and summary.id not in self.seen:
-                self.seen.add(summary.id)
+            if summary.type == "user" and (digest := short_digest(summary.id)) not in self.seen:
+                self.seen.add(digest)
                 self.held[summary.id] = Message(type="compaction", timestamp=summary.timestamp)
 
-    def add(self, message: Message) -> Iterator[ev.Event]:
+    def add(self, message: Message, *, own_line: bool = False) -> Iterator[ev.Event]:
         key = message.id = message.id or f"{message.type}/{message.timestamp or len(self.seen)}"
         if key in self.held:
             self.held[key] = message
-        elif key not in self.seen:
-            self.seen.add(key)
+        elif (digest := short_digest(key)) not in self.seen:
+            self.seen.add(digest)
             if message.type == "user":
-                yield from self._asked(message)
+                for event in self._asked(message):
+                    if type(event) is ev.RunStarted and own_line and self.id and not self.was_cancelled:
+                        event.resume = self.log.resume_point(partial(self.snapshot, digest))
+                    yield event
                 return
             if message.type == "gemini" and self.log.live:
                 yield from self.flush()
@@ -191,7 +205,9 @@ class _Session:
             return
         last = next(reversed(self.held.values()), Message())
         gap = (instant_or_none(message.timestamp) or 0) - (instant_or_none(last.timestamp) or 0)
-        cancelled = last.type == "info" and 0 <= gap < LATE_PROMPT and _CANCELLED in _text_of(last.content)
+        cancelled = self.was_cancelled = (
+            last.type == "info" and 0 <= gap < LATE_PROMPT and _CANCELLED in _text_of(last.content)
+        )
         if cancelled:
             del self.held[last.id]
         yield from self._start_run(message, prompt)

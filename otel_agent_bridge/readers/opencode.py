@@ -47,13 +47,12 @@ def read(log: Log) -> Iterator[ev.Event]:
             yield from _exported(log, line.info or Info(), lenient.each(log, line.messages, Message))
         elif line.type in _STREAMED:
             yield from stream.add(line)
-    if not (log.growing and stream.unnamed):  # a key given now would change when the first response ends
-        yield from stream.flush()
+    yield from stream.flush()
 
 
 def _exported(log: Log, session: Info, messages: Iterator[Message]) -> Iterator[ev.Event]:
     asked: ev.RunStarted | None = None  # it is keyed on its first response, since the stream has no prompt
-    in_run = False
+    in_run = after_notice = False
     for message in messages:
         info, words = message.info, _words(message.parts)
         at = instant_or_none(info.time.created)
@@ -62,16 +61,20 @@ def _exported(log: Log, session: Info, messages: Iterator[Message]) -> Iterator[
         if info.role == "assistant":
             if asked or not in_run:
                 asked = asked or started
-                asked.key, asked.copied = started.key, started.copied
-                yield asked
-            asked, in_run = None, True
+                asked.copied = started.copied
+                yield from _named(asked, message)
+            elif after_notice:  # under earlier rules, that began a run
+                yield ev.Covers(None, (started.key,))
+            asked, in_run, after_notice = None, True, False
             yield from _response(log, message, session.version)
         elif any(part.type == "compaction" for part in message.parts):
             yield from [ev.Marked(at, "compaction")] if in_run else []
         elif not all(part.synthetic or part.ignored or (in_run and is_notice(part.text)) for part in message.parts):
             asked = asked or started
             asked.prompt, asked.source_id = f"{asked.prompt}\n{words}" if asked.prompt else words, info.id
-    if asked and not log.growing:
+        else:
+            after_notice = True
+    if asked:
         yield asked
 
 
@@ -113,12 +116,21 @@ class _Stream:
     def flush(self) -> Iterator[ev.Event]:
         message, self.message = self.message, None
         if message and (started := self.unnamed):
-            started.key, self.unnamed = _key(self.session_id, message), None
-            yield started
+            self.unnamed = None
+            yield from _named(started, message)
         for event in _response(self.log, message, "") if message else ():
             if type(event) is ev.RunEnded and message:
                 self.ended = text_at(message.info.error, "name") != "ContextOverflowError"  # a compaction follows
             yield event
+
+
+def _named(started: ev.RunStarted, first: Message) -> Iterator[ev.Event]:
+    """Key a run on its first response. Until that has ended, only its id is sure to stay."""
+    earlier = started.key, f"{AGENT}/{started.session_id}/{first.info.id}" if first.info.id else ""
+    started.key = _key(started.session_id, first)
+    if first.info.id and not first.info.time.completed:
+        started.covered_by = earlier[1:]
+    yield from (started, ev.Covers(None, tuple(filter(None, earlier))))
 
 
 def _key(session_id: str | None, first: Message) -> str:
@@ -218,4 +230,4 @@ def _tool_ended(call: Part, started: ev.ToolStarted) -> ev.ToolEnded | None:
     return ended
 
 
-FORMAT = Format(AGENT, recognises, read, is_part)
+FORMAT = Format(AGENT, recognises, read, is_part, is_abridged=True)

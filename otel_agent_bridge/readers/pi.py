@@ -2,8 +2,11 @@
 
 import os
 import re
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
+
+import msgspec
 
 from otel_agent_bridge.files.log import Log, Probe
 from otel_agent_bridge.model import events as ev
@@ -39,12 +42,17 @@ def recognises(probe: Probe) -> bool:
 
 
 def read(log: Log) -> Iterator[ev.Event]:
-    session = _Session()
+    session = _Session(log)
+    context = session.context
+    for line in log.records_at(context.values(), Line) if context else ():
+        deque(session.events(line, None), 0)
     for line in log.records(Line, skip=_REPEATS):
-        if line.type == "message" and type(line.message) is Message:
-            yield from session.message(line.message, instant_or_none(line.timestamp), announces_calls=True)
-        else:
-            yield from session.events(line, instant_or_none(line.at) or log.arrival())
+        known = session.id
+        yield from session.events(line, log.arrival() if log.live else None)
+        if session.last_reply is line.message:
+            context["reply"] = log.offset
+        elif session.id != known or line.type == "session":
+            context["header" if line.type == "session" else "id"] = log.offset
 
 
 def usual_folders() -> list[Path]:
@@ -53,7 +61,10 @@ def usual_folders() -> list[Path]:
 
 
 class _Session:
-    def __init__(self) -> None:
+    def __init__(self, log: Log) -> None:
+        self.log = log
+        # By kind, the offsets of the latest lines that a later run depends on. They are all that a checkpoint needs.
+        self.context = msgspec.msgpack.decode(log.saved, type=dict[str, int]) if log.saved else {}
         self.id: str | None = None
         self.folder: str | None = None
         self.forked_at = 0  # a fork's entries from before this are copies
@@ -63,6 +74,11 @@ class _Session:
         self.batch_size = 0
 
     def events(self, line: Line, arrived: int | None) -> Iterator[ev.Event]:
+        if line.type == "message" and type(line.message) is Message:
+            return self.message(line.message, instant_or_none(line.timestamp), announces_calls=True)
+        return self._other(line, instant_or_none(line.at) or arrived)
+
+    def _other(self, line: Line, arrived: int | None) -> Iterator[ev.Event]:
         kind, message = line.type, line.message
         self.id = line.session_id or self.id
         if kind == "message_end" and isinstance(message, Message):
@@ -74,7 +90,7 @@ class _Session:
         elif kind in ("compaction", "branch_summary", "usage"):
             yield from self._aside(kind, line, instant_or_none(line.timestamp))
         elif kind == "entry_appended" and line.entry:
-            yield from self.events(line.entry, arrived)
+            yield from self._other(line.entry, arrived)
         elif self.in_run:
             yield from self._progress(line, arrived)
 
@@ -115,7 +131,9 @@ class _Session:
     def message(self, message: Message, written: int | None, *, announces_calls: bool) -> Iterator[ev.Event]:
         at = instant_or_none(message.timestamp) or written
         if message.role == "user":
-            yield self._start_run(at, text_of(message.content))
+            started = self._start_run(at, text_of(message.content))
+            started.resume = self.log.resume_point(lambda: self.context.copy().copy)
+            yield started
         elif message.role == "assistant":
             if self.run_copied or not self.in_run:
                 yield from self._ensure_run(at)

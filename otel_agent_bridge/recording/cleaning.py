@@ -7,7 +7,7 @@ from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.trace import Link, Status, StatusCode, format_span_id, format_trace_id
 
 from otel_agent_bridge.model.run import Attributes, Foreign, Operation, Run, SpanEvent
-from otel_agent_bridge.otlp.span import INTERNAL, Span, checked, kind_number, portable
+from otel_agent_bridge.otlp.span import Span, checked, kind_number, portable
 from otel_agent_bridge.pipeline import Pipeline
 from otel_agent_bridge.privacy import Privacy
 from otel_agent_bridge.recording.faults import logger
@@ -36,7 +36,6 @@ class Cleaner:
         cleaned = [span for run in self.runs(spans) for span in to_spans(run)]
         for span in cleaned:
             if names.ADOPTED not in span.attributes and (first := given.get((span.trace_id, span.span_id))):
-                span.resource = self._resource(first.resource)
                 # A root's totals are those of its whole run, not of this batch.
                 totals = [key for key in names.TOTAL_FIELDS.values() if key in first.attributes]
                 span.attributes |= {key: first.attributes[key] for key in totals}
@@ -58,10 +57,6 @@ class Cleaner:
         span.name, span.attributes = foreign.name, foreign.attributes
         span.events, span.resource = foreign.events, foreign.resource
         return span
-
-    def _resource(self, resource: Attributes) -> Attributes:
-        self._clean(foreign := Foreign("", INTERNAL, {}, [], resource))
-        return foreign.resource
 
     def _clean(self, foreign: Foreign, message: str | None = None) -> str | None:
         holder = Operation(id="", parent_id=None, start=0, end=0, foreign=foreign, error_message=message)

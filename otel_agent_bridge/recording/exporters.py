@@ -45,7 +45,7 @@ class StoreSpanExporter(_Exporter):
 
     def _write(self, spans: list[Span]) -> None:
         with open_store(self._settings, create=True) as store:
-            store.add([store_row(run) for run in self._cleaner.runs(spans)])
+            store.add([store_row(run) for run in self._cleaner.runs(spans)], more_to_come=True)
 
 
 class FileSpanExporter(_Exporter):

@@ -6,14 +6,15 @@ import time
 from collections.abc import Sequence
 
 from opentelemetry import trace
+from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.sdk.resources import SERVICE_NAME, OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
 
 from otel_agent_bridge.delivery.endpoint import Endpoint, configured, environment_names_one
-from otel_agent_bridge.errors import UsageError
+from otel_agent_bridge.delivery.transport import DeliveryError, TooLargeError, connect, with_retries
 from otel_agent_bridge.model.terms import Content
-from otel_agent_bridge.recording.cleaning import Cleaner
+from otel_agent_bridge.recording.cleaning import Cleaner, converted
 from otel_agent_bridge.recording.exporters import StoreSpanExporter
 from otel_agent_bridge.recording.faults import logger, never_raises
 from otel_agent_bridge.settings import load_settings
@@ -40,34 +41,40 @@ def configure(service_name: str = DEFAULT_SERVICE, *, content: Content | None = 
     return provider
 
 
-def _official_exporter(endpoint: Endpoint) -> SpanExporter:
-    # Left to itself, it reads the timeout variable as seconds; the specification says milliseconds.
-    if endpoint.protocol == "grpc":
-        from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter as GrpcExporter
-
-        return GrpcExporter(endpoint.url, headers=endpoint.headers, timeout=endpoint.timeout)
-    if endpoint.protocol != "http/protobuf":
-        raise UsageError(f"The SDK's OTLP exporter speaks http/protobuf and grpc, not {endpoint.protocol}.")
-    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-
-    return OTLPSpanExporter(endpoint.url, headers=endpoint.headers, timeout=endpoint.timeout)
-
-
 class _SendOrStore(SpanExporter):
     def __init__(self, endpoint: Endpoint, store: StoreSpanExporter, content: Content | None) -> None:
         self._endpoint, self._store = endpoint, store
-        official, cleaner = _official_exporter(endpoint), Cleaner(load_settings(content=content))
-        self._send = never_raises(lambda spans: official.export(cleaner.for_the_sdk(spans)))
-        self.shutdown = official.shutdown  # type: ignore[method-assign]
+        self._cleaner = Cleaner(load_settings(content=content))
+        self._transport, self._process = connect(endpoint), os.getpid()
         self._rest_until = 0.0
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
-        if time.monotonic() >= self._rest_until:
-            if self._send(spans) is SpanExportResult.SUCCESS:
-                return SpanExportResult.SUCCESS
-            self._rest_until = time.monotonic() + REST_SECONDS
-        logger.warning("%d spans did not reach %s, so they go to the local store.", len(spans), self._endpoint)
+        if time.monotonic() >= self._rest_until and never_raises(self._send)(spans):
+            return SpanExportResult.SUCCESS
+        logger.warning("%d spans did not all reach %s, so they go to the local store.", len(spans), self._endpoint)
         return self._store.export(spans)
+
+    def _send(self, spans: Sequence[ReadableSpan]) -> bool:
+        if self._process != os.getpid():  # a forked child must not share its parent's connection
+            self._transport, self._process = connect(self._endpoint), os.getpid()
+        try:
+            reply = with_retries(self._transport, self._request(spans), self._endpoint.timeout)
+        except DeliveryError as error:
+            if isinstance(error, TooLargeError) and (half := len(spans) // 2):
+                return all([self._send(spans[:half]), self._send(spans[half:])])
+            logger.warning("%s %s.", self._endpoint, error)
+            self._rest_until = time.monotonic() + REST_SECONDS
+            return False
+        if reply.rejected:
+            logger.warning("%s rejected %d spans: %s.", self._endpoint, reply.rejected, reply.message or "no reason")
+        return not reply.rejected
+
+    def _request(self, spans: Sequence[ReadableSpan]) -> bytes:
+        """The SDK's encoder keeps links and instrumentation scopes, which our own spans do not have."""
+        cleaned = self._cleaner.for_the_sdk(spans)
+        if self._endpoint.protocol == "http/json":
+            return self._transport.encoding.join([self._transport.encoding.encode(list(converted(cleaned)))])
+        return encode_spans(cleaned).SerializeToString()
 
 
 class _PatientProcessor(BatchSpanProcessor):

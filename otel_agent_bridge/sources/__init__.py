@@ -1,1 +1,1 @@
-"""From what the user names to prepared runs: finding the files, telling their formats, counting each run once."""
+"""From what the user names to batches of prepared runs: finding the units, and reading what is new in them."""

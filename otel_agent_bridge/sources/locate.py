@@ -4,18 +4,27 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from otel_agent_bridge.files.notices import Notices
+from otel_agent_bridge.files.streams import path_key
 
 STDIN = "-"
+NO_FILE = -1  # the size of a source that is no file
 NEVER_SEARCHED = frozenset({".git", "node_modules"})
 
 
-class Input(NamedTuple):
+@dataclass(slots=True, order=True)
+class Input:
     path: Path
     size: int
     folder: Path | None  # the folder that the user named; None for a file named on its own
+    unit: bytes = field(init=False)  # what it is known by in checkpoints
+
+    def __post_init__(self) -> None:
+        self.unit = os.fsencode(self.path) if self.size == NO_FILE else path_key(self.path)
+
+
+STANDARD_INPUT = Input(Path("standard input"), NO_FILE, None)
 
 
 @dataclass
@@ -44,7 +53,7 @@ def locate(names: Iterable[str | os.PathLike[str]], notices: Notices) -> Sources
                 notices.errors.append(f"There are no {name} logs: {usual[0]} does not exist.")
         else:
             sources.ids.append(name)
-    found = [file for folder in sources.folders for file in _files_in(folder, folder, notices)]
+    found = [file for folder in sources.folders for file in files_in(folder, folder, notices)]
     sources.files = list({file.path: file for file in (*found, *sources.files)}.values())
     return sources
 
@@ -55,7 +64,7 @@ def _usual_folders(name: str) -> list[Path]:
     return next((known.usual_folders() for known in formats() if known.name == name), [])
 
 
-def _files_in(folder: Path, named: Path, notices: Notices) -> Iterator[Input]:
+def files_in(folder: Path, named: Path, notices: Notices) -> Iterator[Input]:
     try:
         with os.scandir(folder) as listing:
             entries = sorted(listing, key=lambda entry: entry.name)
@@ -66,7 +75,7 @@ def _files_in(folder: Path, named: Path, notices: Notices) -> Iterator[Input]:
         try:
             if entry.is_dir(follow_symlinks=False):
                 if entry.name not in NEVER_SEARCHED:
-                    yield from _files_in(folder / entry.name, named, notices)
+                    yield from files_in(folder / entry.name, named, notices)
             elif entry.is_file():
                 yield Input(folder / entry.name, entry.stat().st_size, named)
         except FileNotFoundError:  # removed since the listing

@@ -6,7 +6,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue, SimpleQueue
 from typing import Self
 
 from otel_agent_bridge.errors import SourceError
@@ -22,9 +22,11 @@ from otel_agent_bridge.pipeline import Pipeline
 from otel_agent_bridge.readers.format import Format
 from otel_agent_bridge.settings import Settings
 from otel_agent_bridge.sources.detect import EVENTS, detect
-from otel_agent_bridge.sources.reading import Pools
+from otel_agent_bridge.sources.locate import STANDARD_INPUT
+from otel_agent_bridge.sources.pools import SpanPool
+from otel_agent_bridge.sources.units import Task, stamp_origin
 
-NAME = "standard input"
+NAME = str(STANDARD_INPUT.path)
 STDIN, STDOUT = 0, 1
 POLL_SECONDS = 0.05
 UPDATE_SECONDS = 0.3
@@ -89,9 +91,25 @@ class Pipe:
             os.utime(self._head.fileno(), ns=(self._modified, self._modified))
         os.dup2(self._head.fileno(), STDIN)
 
-    def read(self, settings: Settings, notices: Notices, take: Callable[[list[Run]], object]) -> None:
-        """`take` is called a few times a second, with the prepared runs that have changed, and last at the end."""
-        flow = _Flow(Pipeline(settings), take)
+    def runs(self, settings: Settings, notices: Notices) -> Iterator[list[Run]]:
+        """A few times a second, the prepared runs that have changed. The last are given when the input ends."""
+        updates: Queue[list[Run] | BaseException | None] = Queue(1)
+
+        def read() -> None:
+            try:
+                self._read(_Flow(Pipeline(settings), updates.put), notices)
+                updates.put(None)
+            except BaseException as error:
+                updates.put(error)
+
+        # A reader pulls its records, so it needs a thread in which to wait for them.
+        threading.Thread(target=read, daemon=True).start()
+        for update in iter(updates.get, None):
+            if isinstance(update, BaseException):
+                raise update
+            yield update
+
+    def _read(self, flow: "_Flow", notices: Notices) -> None:
         arrivals = self._arrivals(flow.update)
 
         def pull() -> bytes:
@@ -163,6 +181,7 @@ class _Flow:
         self.now = times.now()  # when the bytes in hand arrived
         self._stamps: set[int] = set()
         self._is_replay = False
+        self._format: Format | None = None
         self._pipeline = pipeline
         self._take = take
         self._assembler = Assembler(self.now)
@@ -174,15 +193,16 @@ class _Flow:
         if detected is None:
             raise log.unrecognised()
         if isinstance(detected, Format):
+            self._format = detected
             self._assemble(detected.read(log))
         elif detected == EVENTS:
             from otel_agent_bridge.readers.events.live import read_live
 
             self._assemble(read_live(log))
         else:  # spans come in any order, so only the end shows what a trace holds
-            pools = Pools()
-            pools.add_spans(detected(log, None), 0)
-            self._over += [run for _, run in pools.runs()]
+            pool = SpanPool()
+            pool.add(Task(STANDARD_INPUT), log, detected)
+            self._take([run for run, _ in pool.runs(self._pipeline)])
         self._changed.clear()
         self.update()
 
@@ -211,7 +231,7 @@ class _Flow:
         for node in run.nodes:
             if node.start == node.end and node.start in self._stamps and type(node) in (Agent, ModelCall, ToolCall):
                 node.estimated = node.estimated or not node.unfinished
-        return self._pipeline.prepare(run)
+        return self._pipeline.prepare(stamp_origin(run, self._format, STANDARD_INPUT.unit, time.time_ns()))
 
 
 class _LiveLog(Log):

@@ -3,9 +3,8 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple
-
-import msgspec
+from functools import partial
+from typing import NamedTuple
 
 from otel_agent_bridge.errors import SourceError
 from otel_agent_bridge.files.notices import Notices
@@ -13,21 +12,16 @@ from otel_agent_bridge.model.run import Run
 from otel_agent_bridge.model.summary import Summary, unambiguous
 from otel_agent_bridge.pipeline import Pipeline
 from otel_agent_bridge.settings import Settings
-from otel_agent_bridge.sources.conversion import Conversion
+from otel_agent_bridge.sources.batch import Batch, Encoder, pack_run
 from otel_agent_bridge.sources.locate import Sources, locate
-from otel_agent_bridge.sources.spool import Entry
-
-if TYPE_CHECKING:
-    from otel_agent_bridge.store import Store
+from otel_agent_bridge.sources.reader import Reader
+from otel_agent_bridge.store import Store, open_store, rows, temporary_store
+from otel_agent_bridge.store.runs import DamagedRunError
 
 
 class Selection(NamedTuple):
     summaries: list[Summary]  # by start, then id
-    load: Callable[[Summary], Run]
-
-
-def _packed(run: Run) -> bytes:
-    return msgspec.msgpack.encode(run)
+    load: Callable[[Iterable[Summary]], Iterator[Run]]  # a damaged run is left out, and named in the notices
 
 
 @contextmanager
@@ -37,65 +31,83 @@ def select(
     """No names at all stand for the whole store."""
     names = list(names)
     if not names:
-        from otel_agent_bridge.store import open_store
-
-        pipeline = Pipeline(settings)
-        with open_store() as store:
-            yield Selection(store.summaries(), lambda summary: pipeline.prepare(store.run(summary.run_id)))
+        with _users_store(settings, notices) as store:
+            yield Selection(store.summaries(), partial(load_stored, store, settings))
         return
-    with Conversion(settings, [_packed], notices, jobs=jobs) as conversion:
-        entries = {entry.summary.run_id: entry for entry in convert(conversion, locate(names, notices))}
-
-        def load(summary: Summary) -> Run:
-            return msgspec.msgpack.decode(next(conversion.payloads([entries[summary.run_id]], _packed)), type=Run)
-
-        yield Selection([entry.summary for entry in entries.values()], load)
+    with _read(names, settings, pack_run, notices, jobs) as batch:
+        entries = {entry.summary.run_id: entry for entry in batch.runs}
+        summaries = [entry.summary for entry in entries.values()]
+        yield Selection(summaries, lambda chosen: (batch.run(entries[summary.run_id]) for summary in chosen))
 
 
 @contextmanager
 def indexed(
     names: Sequence[str], settings: Settings, notices: Notices, *, jobs: int = 1, loadable: bool = False
-) -> Iterator["Store"]:
+) -> Iterator[Store]:
     """The user's store, or with any names, a temporary one that holds their runs: for filters and figures."""
-    from otel_agent_bridge.store import rows, runs
-
     if not names:
-        with runs.open_store() as store:
+        with _users_store(settings, notices) as store:
             yield store
         return
-    encoder = rows.store_row if loadable else rows.index_row
-    with runs.temporary_store() as store:
-        with Conversion(settings, [encoder], notices, jobs=jobs) as conversion:
-            store.add(conversion.payloads(convert(conversion, locate(names, notices)), encoder))
+    encoder = rows.pack_contents if loadable else rows.pack_figures
+    with temporary_store() as store:
+        with _read(names, settings, encoder, notices, jobs) as batch:
+            store.add(batch.rows(encoder))
         yield store
 
 
-def convert(conversion: Conversion, sources: Sources) -> list[Entry]:
-    conversion.read(sources)
-    return pick(conversion, sources.ids)
-
-
-def pick(conversion: Conversion, ids: list[str]) -> list[Entry]:
-    """An id picks among the runs of the other sources. If none of them has it, it adds the stored run that does."""
-    read = [entry.summary for entry in conversion.entries]
-    picked: set[str] = set()
-    for name in ids:
+def load_stored(store: Store, settings: Settings, summaries: Iterable[Summary]) -> Iterator[Run]:
+    pipeline = Pipeline(settings)
+    for summary in summaries:
         try:
-            if matches := [summary for summary in read if summary.is_named_by(name)]:
+            yield pipeline.prepare(store.run(summary.run_id))
+        except DamagedRunError:
+            store.damaged[summary.run_id] = None
+
+
+def read_once(reader: Reader, sources: Sources, advance: Callable[[int], object] = int) -> Batch:
+    """An id picks among the runs of the other sources. If none of them has it, it adds the stored run that does."""
+    batch, picked, stored = reader.read(sources, advance), set[str](), list[Run]()
+    for name in sources.ids:
+        try:
+            if matches := _named(batch, name):
                 picked.update(summary.run_id for summary in unambiguous(name, matches))
-                continue
-            for run in _stored(name):
-                conversion.add(run)
+            else:
+                stored += _stored(name)
         except SourceError as error:
-            conversion.notices.errors.append(str(error))
-    others = {summary.run_id for summary in read} - picked if picked else set()
-    return [entry for entry in conversion.entries if entry.summary.run_id not in others]
+            batch.notices.errors.append(str(error))
+    if picked:
+        batch.runs.remove({entry.copy.id for entry in batch.runs} - picked)
+    for run in stored:
+        batch.add(batch.file.add(reader.pipeline.prepare(run)))
+    return batch
+
+
+def _named(batch: Batch, name: str) -> list[Summary]:
+    """By a present id, or else by one that a run had before."""
+    found = [entry.summary for entry in batch.runs if entry.summary.is_named_by(name)]
+    return found or [entry.summary for entry in batch.runs if any(key.startswith(name) for key in entry.copy.covers)]
+
+
+def _read(
+    names: Iterable[str | os.PathLike[str]], settings: Settings, encoder: Encoder, notices: Notices, jobs: int
+) -> Batch:
+    batch = read_once(Reader(settings, [encoder], jobs=jobs), locate(names, notices))
+    notices.add(batch.notices)
+    return batch
+
+
+@contextmanager
+def _users_store(settings: Settings, notices: Notices) -> Iterator[Store]:
+    with open_store(settings) as store:
+        yield store
+        notices.warnings += [str(DamagedRunError(run_id)) for run_id in store.damaged]
 
 
 def _stored(name: str) -> list[Run]:
-    from otel_agent_bridge.store import open_store
-
     with open_store() as store:
         if matches := store.named(name):
             return [store.run(summary.run_id) for summary in unambiguous(name, matches)]
+        if store.damaged:
+            raise DamagedRunError(next(iter(store.damaged)))
     raise SourceError(f"There is no file, folder or run named {name}.")

@@ -2,73 +2,136 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from otel_agent_bridge.files.notices import Notices
-from otel_agent_bridge.settings import Settings
-from otel_agent_bridge.sources.changes import Changes, Memory, Reading, key
-from otel_agent_bridge.sources.conversion import Conversion
-from otel_agent_bridge.sources.locate import Input, Sources, locate
-from otel_agent_bridge.sources.spool import Encoder
+from otel_agent_bridge.files.streams import path_key
+from otel_agent_bridge.sources.batch import Batch
+from otel_agent_bridge.sources.locate import NEVER_SEARCHED, Input, Sources, files_in, locate
+from otel_agent_bridge.sources.reader import Reader
 
-POLL_SECONDS = 0.2
-# A named log with an open run is read again even if it has not changed: only that finds a new subagent's file.
-REREAD_SECONDS = 1.0
-REREAD_REST = 10  # times as long as the reading took
-
-
-def watch(
-    names: Sequence[str],
-    settings: Settings,
-    encoders: Sequence[Encoder],
-    notices: Notices,
-    *,
-    jobs: int = 1,
-    memory: Memory | None = None,
-) -> Iterator[Reading | None]:
-    """Never ends. Gives everything first, then at each poll the runs of the files that changed, or None.
-
-    A reading is valid until the next is asked for. It holds all the runs of its files, changed or not. Each warning
-    or error is added to `notices` once. A name that does not exist is waited for; ids, URLs and `-` are not read.
-    A file that is not in `memory` is read, so deleting from it asks for one again.
-    """
-    memory = {} if memory is None else memory
-    rotation, said = _Rotation(), set[str]()
-    rereads: dict[str, float] = {}
-    while True:
-        began, found = time.monotonic(), Notices()
-        located = locate(names, found)
-        for name in [name for name, due in rereads.items() if due < began]:
-            del rereads[name]
-            memory.pop(name, None)
-        changes = Changes(Sources(rotation.with_rotated(located.files)), memory, growing=True)
-        looking = time.monotonic() - began
-        if changes:
-            with changes.read(lambda: Conversion(settings, encoders, Notices(), jobs=jobs)) as reading:
-                memory |= {key(reading.sources.files[number].path): seen for number, seen in reading.seen.items()}
-                rest = max(REREAD_SECONDS, REREAD_REST * (time.monotonic() - began))
-                rereads |= dict.fromkeys(_named_and_open(reading), began + rest)
-                found.add(reading.conversion.notices)
-                _add_new(found, notices, said)
-                yield reading
-        else:
-            _add_new(found, notices, said)
-            yield None
-        time.sleep(max(POLL_SECONDS, looking))
+TICK_SECONDS = 0.2
+# A scan of every file finds what the system does not report, as on a network drive. It rests this many times as long
+# as it took, so a small folder is scanned all the time, and a large one costs under 1% of a core.
+SCAN_REST = 150
 
 
-def _named_and_open(reading: Reading) -> Iterator[str]:
-    for number, seen in reading.seen.items():
-        file, entries = reading.sources.files[number], reading.conversion.outcomes[number].entries
-        if not (file.folder or seen.pool) and any(entry.summary.status == "incomplete" for entry in entries[-1:]):
-            yield key(file.path)
+class Watcher:
+    """A name that does not exist is waited for. Ids, URLs and `-` are not read."""
+
+    def __init__(self, names: Sequence[str], reader: Reader) -> None:
+        self._names = names
+        self._reader = reader
+        self._rotation = _Rotation()
+        self._files: dict[bytes, Input] = {}
+        self._dependents: defaultdict[bytes, set[bytes]] = defaultdict(set)  # the units that each path matters to
+        self._folders: list[Path] = []
+        self._named: list[Path] = []
+        self._reports: Generator[set[tuple[Any, str]], None, None] | None = None
+        self._scan_at = 0.0
+        self._due: set[bytes] = set()
+        self._gone: set[bytes] = set()
+
+    def close(self) -> None:
+        if self._reports:
+            self._reports.close()
+
+    def scan_next(self) -> None:
+        self._scan_at = 0
+
+    def wait(self, notices: Notices) -> bool:
+        """Wait up to a tick, and tell whether there is something to `read`."""
+        reported = self._wait() if self._scan_at else set()
+        is_scan, began = time.monotonic() >= self._scan_at, time.thread_time()
+        files, gone = self._scan(notices) if is_scan else self._affected(reported, notices)
+        self._files |= files
+        for unit in gone:
+            del self._files[unit]
+            self._reader.known.pop(unit, None)
+        self._due = self._reader.unsure(files)
+        self._gone |= gone
+        if is_scan:
+            self._scan_at = time.monotonic() + SCAN_REST * (time.thread_time() - began)
+        return bool(self._due or self._gone)
+
+    def read(self) -> Batch:
+        """The reader's `known` must then get the batch's checkpoints."""
+        units = self._due.union(*(self._dependents.get(unit, ()) for unit in self._due))
+        batch = self._reader.read(Sources([self._files[unit] for unit in sorted(units) if unit in self._files]))
+        batch.restarted |= self._gone
+        self._gone = set()
+        for unit in units:
+            if checkpoint := batch.checkpoints.get(unit) or self._reader.known.get(unit):
+                for path in checkpoint.stamps.keys() - {unit}:
+                    self._dependents[path].add(unit)
+        return batch
+
+    def _wait(self) -> set[str]:
+        """The paths in the folders that the system says have changed."""
+        if not self._reports:
+            time.sleep(TICK_SECONDS)
+            return set()
+        return {path for _, path in next(self._reports)}
+
+    def _scan(self, notices: Notices) -> tuple[dict[bytes, Input], set[bytes]]:
+        located = locate(self._names, notices)
+        if located.folders != self._folders:
+            self._watch(located.folders)
+            located = locate(self._names, Notices())  # what was written before the watch began
+        self._named = [Path(name) for name in located.ids] + [file.path for file in located.files if not file.folder]
+        files = {file.unit: file for file in self._rotation.with_rotated(located.files)}
+        return files, self._files.keys() - files.keys()
+
+    def _watch(self, folders: list[Path]) -> None:
+        import watchfiles
+
+        self.close()
+        self._folders, self._reports = folders, None
+        if folders:
+            tick = round(TICK_SECONDS * 1000)
+            self._reports = watchfiles.watch(
+                *(os.path.abspath(folder) for folder in folders),  # noqa: PTH100
+                watch_filter=None,
+                debounce=tick,
+                rust_timeout=tick,
+                yield_on_timeout=True,
+                ignore_permission_denied=True,
+            )
+            next(self._reports)
+
+    def _affected(self, reported: set[str], notices: Notices) -> tuple[dict[bytes, Input], set[bytes]]:
+        """Named files are few, so they are looked at on every tick."""
+        named = [file for path in self._named for file in _found(path, None, notices)]
+        files, looked_for = self._rotation.with_rotated(named), set(map(path_key, self._named))
+        for name in reported:
+            for folder in self._folders:
+                if (path := _within(folder, name)) is not None:
+                    files += [file for file in _found(path, folder, notices) if file.size]
+            looked_for.add(key := os.fsencode(name))
+            for path_or_folder in (key, os.path.dirname(key)):  # noqa: PTH120
+                files += [self._files[unit] for unit in self._dependents.get(path_or_folder, ()) if unit in self._files]
+        found = {file.unit: file for file in reversed(files)}
+        return found, (looked_for & self._files.keys()) - found.keys()
 
 
-def _add_new(found: Notices, notices: Notices, said: set[str]) -> None:
-    notices.warnings += [warning for warning in found.warnings if warning not in said]
-    notices.errors += [error for error in found.errors if error not in said]
-    said.update(found.warnings, found.errors)
+def _within(folder: Path, name: str) -> Path | None:
+    """A reported path as a scan of this folder would name it, if it would."""
+    with suppress(ValueError):
+        inside = Path(name).relative_to(os.path.abspath(folder))  # noqa: PTH100
+        return folder / inside if inside.parts and NEVER_SEARCHED.isdisjoint(inside.parts) else None
+    return None
+
+
+def _found(path: Path, folder: Path | None, notices: Notices) -> Iterator[Input]:
+    with suppress(OSError):
+        if path.is_file():
+            yield Input(path, path.stat().st_size, folder)
+        elif folder and path.is_dir() and not path.is_symlink():
+            yield from files_in(path, folder, notices)
 
 
 class _Rotation:

@@ -7,78 +7,82 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from functools import partial
+from operator import call
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from otel_agent_bridge.errors import AgentTraceError
 from otel_agent_bridge.pipeline import Pipeline
 from otel_agent_bridge.settings import Settings
-from otel_agent_bridge.sources.reading import FileReader, Numbered, Outcome, Pools
-from otel_agent_bridge.sources.spool import Encoder, Entry, Spool
+from otel_agent_bridge.sources.batch import Encoder, Entry, TempRunFile, temporary_folder_errors
+from otel_agent_bridge.sources.open_runs import Waiting
+from otel_agent_bridge.sources.pools import SpanPool
+from otel_agent_bridge.sources.units import FileResult, Task, UnitReader, read_file
 
-BATCH_BYTES = 4 * 2**20  # large enough to make messages cheap, small enough to keep every process busy
+SHARE_BYTES = 4 * 2**20  # large enough to make messages cheap, small enough to keep every process busy
 PARENT_CHECK_SECONDS = 0.5
 
 T = TypeVar("T")
+Traces = list[tuple[Entry, list[bytes]]]
 
-# A worker process's own, kept from one task to the next for their caches.
+# A worker process's own, kept from one share to the next for their caches.
 _pipeline: Pipeline
-_spool: Spool
+_file: TempRunFile
 
 
 class Workers(NamedTuple):
     jobs: int
     settings: Settings
-    spool: Spool  # it takes the workers' own over
-    encoders: Sequence[Encoder]
-    growing: bool
+    file: TempRunFile  # it takes the workers' own over
+    waiting: Waiting
 
-    def read_files(self, files: Numbered) -> Iterator[Outcome]:
-        for outcomes in self._done(partial(_read_files, batch, self.growing) for batch in _batches(files)):
-            yield from outcomes
+    def read_units(self, tasks: list[Task], *, saving: bool) -> Iterator[tuple[FileResult, list[Entry]]]:
+        """In the order of the tasks."""
+        for results in self._done(partial(_read_units, share, self.waiting, saving) for share in _shares(tasks)):
+            yield from results
 
-    def read_traces(self, span_files: Numbered) -> tuple[list[Outcome], list[Entry]]:
-        tasks = (partial(_read_traces, span_files, share, self.jobs, self.growing) for share in range(self.jobs))
-        shares = sorted(self._done(tasks), key=lambda done: done[0])
-        outcomes = shares[0][1]
-        for _, others, _ in shares[1:]:  # each saw every damaged line, but only its own traces' bad spans
-            for outcome, other in zip(outcomes, others, strict=True):
-                outcome.notices.warnings += [w for w in other.notices.warnings if w not in outcome.notices.warnings]
-        return outcomes, [entry for *_, entries in shares for entry in entries]
+    def read_traces(self, tasks: list[Task]) -> tuple[list[FileResult], Traces]:
+        work = (partial(_read_traces, tasks, share, self.jobs, self.waiting) for share in range(self.jobs))
+        (results, traces), *others = self._done(work)
+        for other_results, other_traces in others:  # each saw every damaged line, but only its own traces' bad spans
+            traces += other_traces
+            for result, other in zip(results, other_results, strict=True):
+                result.notices.warnings += [w for w in other.notices.warnings if w not in result.notices.warnings]
+        return results, traces
 
-    def _done(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
-        with tempfile.TemporaryDirectory(prefix="agent-trace-", ignore_cleanup_errors=True) as folder:
-            pool = ProcessPoolExecutor(
-                self.jobs, initializer=_start, initargs=(self.settings, self.encoders, Path(folder))
-            )
+    def _done(self, work: Iterable[Callable[[], T]]) -> Iterator[T]:
+        with temporary_folder_errors():
+            scratch = tempfile.TemporaryDirectory(prefix="agent-trace-", ignore_cleanup_errors=True)
+        with scratch as folder:
+            given = self.settings, self.file.encoders, Path(folder)
+            pool = ProcessPoolExecutor(self.jobs, initializer=_start, initargs=given)
             try:
-                for future in as_completed([pool.submit(task) for task in tasks]):
-                    yield future.result()
+                yield from pool.map(call, work)
             except BrokenExecutor:
                 raise AgentTraceError(
                     "A worker process was killed, perhaps for lack of memory. Try --jobs 1."
                 ) from None
             finally:
                 pool.shutdown(cancel_futures=True)
-            self.spool.take_over(Path(folder))
+            self.file.take_over(Path(folder))
 
 
-def _batches(files: Numbered) -> Iterator[Numbered]:
-    batch, size = [], 0
-    for numbered in sorted(files, key=lambda numbered: -numbered[1].size):  # so that no large file is left for last
-        batch.append(numbered)
-        size += numbered[1].size
-        if size >= BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    yield batch
+def _shares(tasks: list[Task]) -> Iterator[list[Task]]:
+    share, size = [], 0
+    for task in tasks:
+        share.append(task)
+        size += task.file.size
+        if size >= SHARE_BYTES:
+            yield share
+            share, size = [], 0
+    yield share
 
 
 def _start(settings: Settings, encoders: Sequence[Encoder], folder: Path) -> None:
-    global _pipeline, _spool
-    _pipeline, _spool = Pipeline(settings), Spool(encoders, folder)
+    global _pipeline, _file
+    _pipeline, _file = Pipeline(settings), TempRunFile(encoders, folder)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # on Ctrl-C, end at once and without a traceback
     threading.Thread(target=_end_with, args=(os.getppid(), folder), daemon=True).start()
 
@@ -91,12 +95,15 @@ def _end_with(parent: int, folder: Path) -> None:
     os._exit(1)
 
 
-def _read_files(files: Numbered, growing: bool, pools: Pools | None = None) -> list[Outcome]:
-    reader = FileReader(_pipeline, _spool, pools, growing=growing)
-    return [reader.read(number, file, parts_too=False) for number, file in files]
+def _read_units(tasks: list[Task], waiting: Waiting, saving: bool) -> list[tuple[FileResult, list[Entry]]]:
+    reader, results = UnitReader(_pipeline, _file, waiting, saving=saving), []
+    for task in tasks:
+        entries: list[Entry] = []
+        results.append((read_file(task, waiting, partial(reader.read, take=entries.append)), entries))
+    return results
 
 
-def _read_traces(files: Numbered, share: int, shares: int, growing: bool) -> tuple[int, list[Outcome], list[Entry]]:
-    pools = Pools(wanted=lambda trace_id: int(trace_id[-4:], 16) % shares == share)
-    outcomes = _read_files(files, growing, pools)
-    return share, outcomes, [_spool.add(run, file) for file, run in pools.prepared(_pipeline)]
+def _read_traces(tasks: list[Task], share: int, shares: int, waiting: Waiting) -> tuple[list[FileResult], Traces]:
+    pool = SpanPool(wanted=lambda trace_id: int(trace_id[-4:], 16) % shares == share)
+    results = [read_file(task, waiting, pool.add) for task in tasks]
+    return results, [(_file.add(run), units) for run, units in pool.runs(_pipeline)]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from otel_agent_bridge.model.limits import is_out_of_turns
 from otel_agent_bridge.model.run import Agent, AnyNode, ModelCall, Operation, Run, ToolCall, Turn
 from otel_agent_bridge.model.tree import in_tree_order, with_ancestors
-from otel_agent_bridge.otlp.span import Span
+from otel_agent_bridge.otlp.span import CONSUMER, SERVER, Span
 from otel_agent_bridge.spans import attributes as names
 from otel_agent_bridge.spans.foreign import fields_of, nodes_from_foreign, prompt_of, text_field
 from otel_agent_bridge.spans.from_spans import is_ours, is_root, node_from, run_from
@@ -52,8 +52,21 @@ def _adopted_run(spans: list[Span]) -> Run:
         agent=agent,
         prompt=next((prompt for prompt in prompts if prompt and isinstance(prompt, str)), None),
         final_answer=(agents[0].result if agents else None) or (calls[-1].reply if calls else None),
-        stop_reason="max_turns" if _ran_out_of_turns(nodes) else "unfinished" if root.unfinished else "completed",
+        stop_reason="max_turns"
+        if _ran_out_of_turns(nodes)
+        else "completed"
+        if _has_ended(root, nodes)
+        else "unfinished",
     )
+
+
+def _has_ended(root: AnyNode, nodes: list[AnyNode]) -> bool:
+    """A root is sent last. One whose parent is absent counts only if it is the one way in that a caller had."""
+    if root.unfinished or root.parent_id is None:
+        return not root.unfinished
+    known = {node.id for node in nodes}
+    is_entry = type(root) is Agent or (root.foreign is not None and root.foreign.kind in (SERVER, CONSUMER))
+    return is_entry and all(node is root or node.parent_id in known for node in nodes)
 
 
 def _ran_out_of_turns(nodes: list[AnyNode]) -> bool:

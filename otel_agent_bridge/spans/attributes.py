@@ -17,6 +17,7 @@ WHOLE_DURATION = "agent.whole.duration_ns"  # on a continuation, which starts wh
 WHOLE_PARENT = "agent.whole.parent_span_id"  # on a continuation and its children: their parent in the whole run
 TIME_SHIFT = "agent.time.shifted_seconds"  # how much later than logged the span was sent as
 SPAN_COUNT = "agent.run.spans"  # on the root: how many spans the run has
+REPLACED = "agent.run.replaced_span_ids"  # on a continuation: spans, already sent, that are no part of the run any more
 ERROR_TYPE = "error.type"
 FINISH_REASONS = "gen_ai.response.finish_reasons"
 TIME_TO_FIRST_CHUNK = "gen_ai.response.time_to_first_chunk"
@@ -127,6 +128,8 @@ RUN_FIELDS = {
     "folder": "agent.run.folder",
     "commit": "vcs.ref.head.revision",
     "copied": "agent.run.copied",
+    "covers": "agent.run.covers",
+    "covered_by": "agent.run.covered_by",
 }
 CLAIM_FIELDS = {
     "verdict": "agent.claim.verdict",
@@ -150,5 +153,5 @@ TOTAL_FIELDS = {
 
 OUR_KEYS = frozenset(
     {RUN_ID, SESSION_ID, KIND, ADOPTED, SUPERSEDES, REVISION, WHOLE_DURATION, WHOLE_PARENT, TIME_SHIFT, SPAN_COUNT}
-    | {FINISH_REASONS, TIME_TO_FIRST_CHUNK, CACHE_CREATION, INPUT_MESSAGES, OUTPUT_MESSAGES}
+    | {REPLACED, FINISH_REASONS, TIME_TO_FIRST_CHUNK, CACHE_CREATION, INPUT_MESSAGES, OUTPUT_MESSAGES}
 ).union(*(table.values() for table in (*NODE_FIELDS.values(), USAGE_FIELDS, RUN_FIELDS, CLAIM_FIELDS, TOTAL_FIELDS)))

@@ -4,14 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterable
 from copy import copy
 
+from otel_agent_bridge.model.identity import copy_of, replaces
 from otel_agent_bridge.model.ids import derive_span_id, is_span_id
 from otel_agent_bridge.model.run import Agent, AnyNode, Run, SpanEvent
 from otel_agent_bridge.model.times import LATEST, SECOND
-from otel_agent_bridge.model.totals import fullness
 from otel_agent_bridge.model.tree import in_tree_order
 from otel_agent_bridge.otlp.span import Span
 from otel_agent_bridge.spans import attributes as names
 from otel_agent_bridge.spans.from_spans import feedback_from, is_ours, is_root, node_from, run_from, session_of
+from otel_agent_bridge.spans.messages import parsed
+
+_SENT_LATER = (names.SUPERSEDES, names.WHOLE_PARENT, *(names.WHOLE_PREFIX + name for name in names.AMOUNTS))
 
 
 def runs_in(spans: Iterable[Span]) -> list[Run]:
@@ -73,26 +76,35 @@ def _merged(copies: list[list[Span]]) -> list[Span]:
     """Whole copies of a run may come from different formats, so only the fullest counts; parts merge by span id."""
     if len(copies) == 1:
         return _union(copies[0])
-    whole, parts = [], []
-    for spans in copies:
+    best, whole, parts = None, list[Span](), list[Span]()
+    for spans in reversed(copies):  # among equals, the first given
         run = _run(_union(spans))
-        if run.missing_spans == 0:
-            whole.append((fullness(run), run.session_id or "", spans))
-        else:
-            parts += spans
-    whole.sort(key=lambda ranked: ranked[1])  # among equals: the smallest session id, then the first given
-    return _union(max(whole, key=lambda ranked: ranked[0])[2] + parts if whole else parts)
+        if run.missing_spans != 0:
+            parts = spans + parts
+        elif best is None or replaces(copy_of(run), best):
+            best, whole = copy_of(run), spans
+    return _union(whole + parts)
 
 
 def _union(spans: list[Span]) -> list[Span]:
     """The fullest state of each span, under the id that it was first sent with."""
     best: dict[str, Span] = {}
     for span in spans:
-        if names.SUPERSEDES in span.attributes or names.WHOLE_PARENT in span.attributes:
+        if not span.attributes.keys().isdisjoint(_SENT_LATER):
             span = _as_in_the_whole_run(span)
         if span.span_id not in best or _progress(span) > _progress(best[span.span_id]):
             best[span.span_id] = span
-    return list(best.values())
+    replaced = {span_id for span in best.values() if names.REPLACED in span.attributes for span_id in _replaced(span)}
+    return [span for span in best.values() if span.span_id not in replaced or is_root(span)]
+
+
+def _replaced(span: Span) -> list[str]:
+    ids = parsed(span.attributes.get(names.REPLACED))
+    return (
+        [span_id for span_id in ids if type(span_id) is str and is_span_id(span_id)]
+        if isinstance(ids, list | tuple)
+        else []
+    )
 
 
 def _as_in_the_whole_run(span: Span) -> Span:
@@ -115,16 +127,22 @@ def _progress(span: Span) -> tuple[int, ...]:
     attributes = span.attributes
     count = attributes[names.SPAN_COUNT] if is_root(span) else 0
     revision = revision if type(revision := attributes.get(names.REVISION)) is int else 0
-    return count, names.NODE_FIELDS[Agent]["unfinished"] not in attributes, span.end, revision, len(attributes)
+    return revision, count, names.NODE_FIELDS[Agent]["unfinished"] not in attributes, span.end, len(attributes)
 
 
 def _run(spans: list[Span]) -> Run:
     nodes = [node_from(span) for span in spans]
     if root := next(filter(is_root, spans), None):
         run = run_from(root, in_tree_order(nodes))
-        run.missing_spans = max(root.attributes[names.SPAN_COUNT] - len(spans), 0)
-        return run
-    return _without_root(spans, nodes)
+        run.missing_spans, run.resource = max(root.attributes[names.SPAN_COUNT] - len(spans), 0), root.resource
+    else:
+        run = _without_root(spans, nodes)
+    run.origin.revisions = {
+        span.span_id: {names.REVISION: _progress(span)[0], names.REPLACED: _replaced(span)}
+        for span in spans
+        if names.REVISION in span.attributes or names.REPLACED in span.attributes
+    }
+    return run
 
 
 def _without_root(spans: list[Span], nodes: list[AnyNode]) -> Run:
@@ -142,5 +160,6 @@ def _without_root(spans: list[Span], nodes: list[AnyNode]) -> Run:
         session_id=session_of(first),
         agent=agent,
         concluded=True,
+        resource=first.resource,
         missing_spans=None,
     )

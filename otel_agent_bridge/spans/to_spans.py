@@ -25,6 +25,7 @@ from otel_agent_bridge.spans import attributes as names
 from otel_agent_bridge.spans.messages import as_messages
 
 DEFAULT_SERVICE = "agent"
+MAX_KEYS = 64  # match keys on a root span
 
 
 def _writer(fields: dict[str, str], *, zeros: bool = True) -> Callable[[Any], Attributes]:
@@ -65,7 +66,7 @@ def to_spans(run: Run, resource: Attributes | None = None) -> list[Span]:
 
 
 def _resource(run: Run, overrides: Attributes | None) -> Attributes:
-    return {names.SERVICE_NAME: run.agent or DEFAULT_SERVICE, **(overrides or {})}
+    return {names.SERVICE_NAME: run.agent or DEFAULT_SERVICE, **run.resource, **(overrides or {})}
 
 
 def node_spans(run: Run, resource: Attributes | None = None) -> list[Span]:
@@ -167,6 +168,8 @@ def _add_model_call(span: Span, call: ModelCall) -> None:
 def _add_run(span: Span, run: Run, root: AnyNode) -> None:
     attributes = span.attributes
     attributes |= _write_run(run) | _write_claim(run.claim) | _write_totals(totals(run))
+    if len(run.covers) > MAX_KEYS:
+        attributes[names.RUN_FIELDS["covers"]] = run.covers[:MAX_KEYS]
     # Another program's spans under one of our runs, such as HTTP calls, are no part of its count.
     present = len(run.nodes) if root.foreign else sum([node.foreign is None for node in run.nodes])
     attributes[names.SPAN_COUNT] = present + (run.missing_spans or 0)

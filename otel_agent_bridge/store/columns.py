@@ -1,20 +1,19 @@
 """The stored runs' figures as arrays, which makes exact sums and percentiles over millions of calls quick."""
 
-import sqlite3
 import threading
 from collections import defaultdict
 from datetime import date
 from itertools import count
 from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from otel_agent_bridge.model.summary import Summary
 from otel_agent_bridge.model.terms import MARK_KINDS
 from otel_agent_bridge.model.times import SECOND
-from otel_agent_bridge.store.rows import UNKNOWN, Details, decode_details, decode_summary
+from otel_agent_bridge.store.rows import UNKNOWN, Details
+from otel_agent_bridge.store.runs import History, Store
 
 Table = dict[str, NDArray[Any]]
 RUNS_PER_READ = 4096
@@ -53,28 +52,30 @@ class Columns:
     def _reset(self) -> None:
         self._codes: defaultdict[str | None, int] = defaultdict(count().__next__)
         self._tables = {name: _transposed([], columns) for name, columns in _TABLES.items()}
+        self._history: History | None = None
 
-    def select(self, database: sqlite3.Connection, keys: NDArray[np.int64]) -> tuple[dict[str, Table], list[str]]:
+    def select(self, store: Store, keys: NDArray[np.int64]) -> tuple[dict[str, Table], list[str]]:
         """The rows of these values of `runs.id`, and the names that their codes stand for."""
         with self._lock:
-            last, stored = database.execute("SELECT max(id), (SELECT count(*) FROM runs) FROM runs").fetchone()
-            if len(self._tables["runs"]["run"]) > 2 * stored:  # mostly runs that have since changed or gone
+            last, stored = store.query("SELECT max(id), (SELECT count(*) FROM runs) FROM runs").fetchone()
+            is_mostly_gone = len(self._tables["runs"]["run"]) > 2 * stored
+            if is_mostly_gone or not store.continues(self._history):
                 self._reset()
-            self._read(database, keys[np.isin(keys, self._tables["runs"]["run"], invert=True)].tolist())
+            self._history = store.history()
+            self._read(store, keys[np.isin(keys, self._tables["runs"]["run"], invert=True)].tolist())
             tables, names = self._tables, [name or UNKNOWN for name in self._codes]
         wanted = np.zeros(max(last or 0, keys.max(initial=0), tables["runs"]["run"].max(initial=0)) + 1, bool)
         wanted[keys] = True
         return {name: _where(table, wanted[table["run"]]) for name, table in tables.items()}, names
 
-    def _read(self, database: sqlite3.Connection, keys: list[int]) -> None:
-        pieces = [self._tables]
-        query = "SELECT run, summary, details FROM json_each(?) AS keys CROSS JOIN summaries ON run = keys.value"
-        found = database.execute(query, (msgspec.json.encode(keys).decode(),))
-        while batch := found.fetchmany(RUNS_PER_READ):
-            pieces.append(self._piece([(key, decode_summary(run), decode_details(more)) for key, run, more in batch]))
-        if len(pieces) > 1:
+    def _read(self, store: Store, keys: list[int]) -> None:
+        pieces = [
+            self._piece(store.figures(keys[first : first + RUNS_PER_READ]))
+            for first in range(0, len(keys), RUNS_PER_READ)
+        ]
+        if pieces:
             self._tables = {
-                name: {column: np.concatenate([piece[name][column] for piece in pieces]) for column in columns}
+                name: {key: np.concatenate([piece[name][key] for piece in (self._tables, *pieces)]) for key in columns}
                 for name, columns in _TABLES.items()
             }
 

@@ -2,36 +2,73 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from otel_agent_bridge.errors import AgentTraceError
 
 BUSY_TIMEOUT_SECONDS = 60
 
+Migration = Callable[[sqlite3.Connection], object]
 
-def connect(path: Path | None, migrations: tuple[str, ...]) -> sqlite3.Connection:
+
+def connect(path: Path | None, migrations: Sequence[Migration]) -> sqlite3.Connection:
     """`migrations[n]` takes version n to n + 1. With no path, the database lasts as long as the connection."""
     with reported(path):
         if path:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not path.exists():  # SQLite gives its side files the same mode
                 os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
-        database = sqlite3.connect(
-            path or "", timeout=BUSY_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False
-        )
-        if _version(database, path, migrations) < len(migrations):
-            with transaction(database):
-                for script in migrations[_version(database, path, migrations) :]:
-                    for statement in script.split(";\n"):
-                        database.execute(statement)
-                database.execute(f"PRAGMA user_version = {len(migrations)}")
+        database = _open(path.absolute().as_uri() if path else "")
+        _migrate(database, path, migrations)
         _use_wal(database)
         return database
 
 
-def _version(database: sqlite3.Connection, path: Path | None, migrations: tuple[str, ...]) -> int:
+def connect_read_only(path: Path, migrations: Sequence[Migration]) -> sqlite3.Connection:
+    """Leaves the file as it is. One in an older format is migrated in a temporary copy."""
+    # Where its side files cannot be made, SQLite reads a WAL database only if told that nobody is writing it.
+    is_frozen = not (is_writable(path) or Path(f"{path}-wal").exists())
+    with reported(path):
+        database = _open(f"{path.absolute().as_uri()}?mode=ro&immutable={is_frozen:d}")
+        if _version(database, path, migrations) < len(migrations):
+            database = temporary_copy(database)
+            _migrate(database, path, migrations)
+        database.execute("PRAGMA query_only = ON")
+        return database
+
+
+def is_writable(path: Path) -> bool:
+    return os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
+
+
+def temporary_copy(database: sqlite3.Connection) -> sqlite3.Connection:
+    """Closes the original."""
+    with closing(database):
+        database.backup(copy := _open(""))
+    return copy
+
+
+def execute_all(database: sqlite3.Connection, script: str) -> None:
+    """Unlike `executescript`, this stays within the transaction."""
+    for statement in script.split(";\n"):
+        database.execute(statement)
+
+
+def _open(uri: str) -> sqlite3.Connection:
+    return sqlite3.connect(uri, BUSY_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+
+
+def _migrate(database: sqlite3.Connection, path: Path | None, migrations: Sequence[Migration]) -> None:
+    if _version(database, path, migrations) < len(migrations):
+        with transaction(database):
+            for migrate in migrations[_version(database, path, migrations) :]:
+                migrate(database)
+            database.execute(f"PRAGMA user_version = {len(migrations)}")
+
+
+def _version(database: sqlite3.Connection, path: Path | None, migrations: Sequence[Migration]) -> int:
     version: int = database.execute("PRAGMA user_version").fetchone()[0]
     if version > len(migrations):
         raise AgentTraceError(f"{path} was written by a newer release (format {version}); upgrade to open it.")

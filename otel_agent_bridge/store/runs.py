@@ -1,9 +1,10 @@
-"""Keeping runs, and getting them back."""
+"""Finding stored runs, and getting them back. `writing` has how they are kept."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from itertools import islice
+from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
@@ -13,36 +14,16 @@ from otel_agent_bridge.model.run import Feedback, Run
 from otel_agent_bridge.model.summary import Summary, unambiguous
 from otel_agent_bridge.model.terms import Rating
 from otel_agent_bridge.model.times import now
-from otel_agent_bridge.pipeline import Pipeline
 from otel_agent_bridge.settings import Settings, home
-from otel_agent_bridge.spans.to_runs import to_runs
-from otel_agent_bridge.store.database import connect, reported, transaction
-from otel_agent_bridge.store.filters import Filters, listed
-from otel_agent_bridge.store.rows import UNKNOWN, Row, decode_row, decode_summary, row_of, spans_in
+from otel_agent_bridge.store.checkpoints import Checkpoints
+from otel_agent_bridge.store.database import connect, connect_read_only, is_writable, reported, temporary_copy
+from otel_agent_bridge.store.filters import Filters
+from otel_agent_bridge.store.index import RunIndex
+from otel_agent_bridge.store.migrations import MIGRATIONS
+from otel_agent_bridge.store.rows import DAMAGE, Details, Row, checksum, decode_details, decode_summary, run_in
+from otel_agent_bridge.store.writing import writing
 
 RUNS_PER_TRANSACTION = 512  # few enough that no other writer waits long
-
-# `runs` is narrow because filters scan it. A changed run gets a new `id`, and no id is used twice.
-MIGRATIONS = (
-    """
-    CREATE TABLE runs (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, start INTEGER NOT NULL, status TEXT NOT NULL, root_cause TEXT,
-        verdict TEXT NOT NULL, agent TEXT NOT NULL, duration_ms REAL, cost_usd REAL, tokens INTEGER,
-        adopted INTEGER NOT NULL, classes TEXT NOT NULL, marks TEXT NOT NULL, models TEXT NOT NULL, tools TEXT NOT NULL,
-        failed_tools TEXT NOT NULL, session_id TEXT NOT NULL, run_id TEXT NOT NULL UNIQUE, trace_id TEXT NOT NULL,
-        source_id TEXT
-    );
-    CREATE INDEX runs_by_start ON runs (start);
-    CREATE INDEX runs_by_trace ON runs (trace_id);
-    CREATE INDEX runs_by_source ON runs (source_id) WHERE source_id IS NOT NULL;
-    CREATE TABLE summaries (run INTEGER PRIMARY KEY, summary BLOB NOT NULL, details BLOB NOT NULL);
-    CREATE TABLE texts (run INTEGER PRIMARY KEY, text TEXT NOT NULL);
-    CREATE TABLE spans (run INTEGER PRIMARY KEY, packed BLOB NOT NULL);
-    CREATE TABLE feedback (
-        run_id TEXT NOT NULL, at INTEGER NOT NULL, rating TEXT NOT NULL, comment TEXT, PRIMARY KEY (run_id, at)
-    )
-    """,
-)
 
 Order = Literal["oldest", "newest", "slowest", "costliest", "largest"]
 ORDERS: dict[Order, str] = {
@@ -55,57 +36,130 @@ ORDERS: dict[Order, str] = {
 EVERYTHING = Filters()
 DEFAULTS = Settings()
 
+History = tuple[int, bytes]  # a store's latest write
+
+_STRICT_RUNS = """(
+    SELECT id, start, verdict, agent, duration_ms, cost_usd, tokens, marks, models, tools, failed_tools, session_id,
+        run_id, coalesce(strict_classes, classes) AS classes, iif(strict_classes IS NULL, status, 'failed') AS status,
+        iif(strict_classes IS NULL, root_cause, 'false_success') AS root_cause
+    FROM runs
+)"""
+
+
+class DamagedRunError(SourceError):
+    def __init__(self, run_id: str) -> None:
+        super().__init__(f"The stored run {run_id} is damaged; export its log again to repair it.")
+
 
 class Store:
-    """The settings are for judging another program's trace afresh when more of it arrives."""
+    """Outcomes are given as the settings have them. `damaged` gathers the runs that had to be left out of a result."""
 
-    def __init__(self, database: sqlite3.Connection, settings: Settings = DEFAULTS) -> None:
+    def __init__(self, database: sqlite3.Connection, settings: Settings = DEFAULTS, path: Path | None = None) -> None:
         self.database = database
+        self.path = path
+        self.damaged: dict[str, None] = {}
+        self.runs = _STRICT_RUNS if settings.strict else "runs"  # the table that filters apply to
+        self._summary = "coalesce(strict_summary, summary)" if settings.strict else "summary"
         self._settings = settings
 
-    def add(self, rows: Iterable[bytes]) -> int:
-        """Merge these results of `store_row` with what is stored, and return how many runs were new or changed."""
-        changed, remaining = 0, iter(rows)
+    def add(self, rows: Iterable[Row], *, more_to_come: bool = False) -> int:
+        """Merge these runs with what is stored, and return how many were new or changed.
+
+        With `more_to_come`, a piece of a long trace may wait on disk until more have come, or someone reads.
+        """
+        return len({run_id for changed in self.changes(rows, more_to_come=more_to_come) for run_id in changed})
+
+    def changes(self, rows: Iterable[Row], *, more_to_come: bool = False) -> Iterator[list[str]]:
+        """As `add`, giving the ids of the changed runs after each transaction."""
+        oldest = self.expire()
+        remaining = (row for row in rows if row.summary.start >= oldest)
         while batch := list(islice(remaining, RUNS_PER_TRANSACTION)):
-            with transaction(self.database):
-                changed += sum([self._merge(decode_row(row)) for row in batch])
-        return changed
+            with writing(self.database) as writer:
+                for row in batch:
+                    writer.add(row, self._settings, may_wait=more_to_come)
+            yield writer.changed
+
+    def query(self, statement: str, values: Any = ()) -> sqlite3.Cursor:
+        """Every read goes through here, so that it sees the pieces that were waiting."""
+        if self.database.execute("SELECT 1 FROM pieces").fetchone():
+            if is_read_only := self.database.execute("PRAGMA query_only").fetchone()[0]:
+                self.database = temporary_copy(self.database)
+            with writing(self.database) as writer:
+                writer.merge_waiting()
+            self.database.execute(f"PRAGMA query_only = {is_read_only}")
+        return self.database.execute(statement, values)
 
     def summaries(
         self, filters: Filters = EVERYTHING, *, order: Order = "oldest", limit: int | None = None, offset: int = 0
     ) -> list[Summary]:
         where, values = filters.where()
         page = [*values, -1 if limit is None else limit, offset]
-        return self._summaries(f"WHERE {where} ORDER BY {ORDERS[order]} LIMIT ? OFFSET ?", page)
+        return self._summaries(f"{self.runs} WHERE {where} ORDER BY {ORDERS[order]} LIMIT ? OFFSET ?", page)
 
     def count(self, filters: Filters = EVERYTHING) -> int:
         where, values = filters.where()
-        count: int = self.database.execute(f"SELECT count(*) FROM runs WHERE {where}", values).fetchone()[0]
+        count: int = self.query(f"SELECT count(*) FROM {self.runs} WHERE {where}", values).fetchone()[0]
         return count
 
     def named(self, name: str) -> list[Summary]:
-        """The runs whose run id or trace id starts with this, or whose source id it is."""
-        where = "source_id = :name OR run_id BETWEEN :name AND :name || 'g' OR trace_id BETWEEN :name AND :name || 'g'"
-        found = self._summaries(f"WHERE {where}", {"name": name.encode(errors="replace").decode()}) if name else []
-        return [summary for summary in found if summary.is_named_by(name)]
+        """The runs whose run id or trace id starts with this, or whose source id it is; else those that had the id."""
+        if not (name := name.encode(errors="replace").decode()):
+            return []
+        where = "source_id = ?1 OR run_id BETWEEN ?1 AND ?1 || 'g' OR trace_id BETWEEN ?1 AND ?1 || 'g'"
+        found = [summary for summary in self._summaries(f"runs WHERE {where}", (name,)) if summary.is_named_by(name)]
+        return found or self._summaries(
+            "runs WHERE run_id IN (SELECT value FROM json_each(?))", (_json(RunIndex(self.database).known_as(name)),)
+        )
 
     def run(self, run_id: str) -> Run:
-        query = "SELECT packed FROM runs JOIN spans ON run = id WHERE run_id = ?"
-        if not (found := self.database.execute(query, (run_id,)).fetchone()):
+        query = "SELECT packed FROM runs LEFT JOIN spans ON run = id WHERE run_id = ?"
+        if not (found := self.query(query, (run_id,)).fetchone()):
             raise SourceError(f"The run {run_id} is not in the store.")
-        run = to_runs([spans_in(found[0])])[0]
-        given = self.database.execute(
-            "SELECT at, rating, comment FROM feedback WHERE run_id = ? ORDER BY at", (run_id,)
-        )
+        try:
+            run = run_in(found[0])
+        except DAMAGE:
+            raise DamagedRunError(run_id) from None
+        given = self.query("SELECT at, rating, comment FROM feedback WHERE run_id = ? ORDER BY at", (run_id,))
         run.feedback = tuple(Feedback(*row) for row in given)
         return run
 
-    def versions(self, run_ids: Iterable[str]) -> dict[str, tuple[int, int]]:
-        """For each of these runs that is stored, something that changes whenever the run does."""
-        query = """SELECT run_id, runs.id, length(packed) FROM json_each(?) AS wanted
-                   CROSS JOIN runs ON run_id = wanted.value CROSS JOIN spans ON run = runs.id"""
-        rows = self.database.execute(query, (msgspec.json.encode(list(run_ids)).decode(),))
-        return {run_id: (key, size) for run_id, key, size in rows}
+    def summaries_by_key(self, keys: list[int]) -> list[Summary]:
+        """In the order of these values of `runs.id`, less any that have just been deleted."""
+        rating = "SELECT rating FROM feedback WHERE feedback.run_id = runs.run_id ORDER BY at DESC LIMIT 1"
+        summaries = []
+        for run_id, packed, given in self._by_key(f"{self._summary}, ({rating})", keys):
+            try:
+                summaries.append(decode_summary(packed))
+                summaries[-1].rating = given
+            except DAMAGE:
+                self.damaged[run_id] = None
+        return summaries
+
+    def figures(self, keys: list[int]) -> list[tuple[int, Summary, Details]]:
+        """Likewise, for statistics."""
+        found = []
+        for run_id, key, summary, details in self._by_key(f"runs.id, {self._summary}, details", keys):
+            try:
+                found.append((key, decode_summary(summary), decode_details(details)))
+            except DAMAGE:
+                self.damaged[run_id] = None
+        return found
+
+    def is_intact(self, unit: bytes) -> bool:
+        """Whether the runs of this unit are as they were written."""
+        query = """SELECT checksum, CAST(summary AS BLOB), CAST(details AS BLOB), CAST(packed AS BLOB) FROM origins
+                   LEFT JOIN summaries USING (run) LEFT JOIN spans USING (run) WHERE unit = ?"""
+        rows = self.database.execute(query, (unit,))
+        return all(None not in packed and checksum(*packed) == written for written, *packed in rows)
+
+    def history(self) -> History:
+        latest: History = self.database.execute("SELECT id, mark FROM writes ORDER BY id DESC").fetchone()
+        return latest
+
+    def continues(self, history: History | None) -> bool:
+        """Whether this is surely the store that gave that `history`, and no other that has been put in its place."""
+        query = "SELECT 1 FROM writes WHERE (id, mark) = (?, ?)"
+        return bool(history and self.database.execute(query, history).fetchone())
 
     def rate(self, name: str, rating: Rating, comment: str | None) -> Summary:
         """Rate the run with this id. The comment must have passed the privacy step. The latest rating counts."""
@@ -113,102 +167,69 @@ class Store:
         if len(matches) != 1:
             problem = f"{len(matches)} stored runs share the id" if matches else "There is no stored run with the id"
             raise SourceError(f"{problem} {name}.")
-        with transaction(self.database):
-            self._keep_feedback(matches[0].run_id, [Feedback(now(), rating, comment)])
+        with writing(self.database) as writer:
+            writer.keep_feedback(matches[0].run_id, [Feedback(now(), rating, comment)])
         matches[0].rating = rating
         return matches[0]
 
+    def expire(self) -> int:
+        """Delete what is older than `keep_days`, and return the earliest start that may be kept."""
+        oldest = self._settings.oldest_kept()
+        if oldest and self.database.execute("SELECT 1 FROM runs WHERE start < ?", (oldest,)).fetchone():
+            self.prune(oldest)
+        return oldest
+
     def prune(self, before: int, *, dry_run: bool = False) -> int:
         """Delete the runs that started before this instant, with their ratings, and return how many there were."""
-        old = self.database.execute("SELECT id, run_id FROM runs WHERE start < ?", (before,)).fetchall()
+        query = "SELECT run_id, unit FROM runs LEFT JOIN origins ON run = id WHERE start < ?"
+        old = self.query(query, (before,)).fetchall()
         if old and not dry_run:
             self.database.execute("PRAGMA secure_delete = ON")  # retention means that the text is gone from the file
+            Checkpoints(self.database, self.path).prune(before, {unit for _, unit in old})
             for first in range(0, len(old), RUNS_PER_TRANSACTION):
-                with transaction(self.database):
-                    for key, run_id in old[first : first + RUNS_PER_TRANSACTION]:
-                        self._delete(key)
-                        self.database.execute("DELETE FROM feedback WHERE run_id = ?", (run_id,))
+                with writing(self.database) as writer:
+                    for run_id, _ in old[first : first + RUNS_PER_TRANSACTION]:
+                        writer.forget(run_id)
             self.database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         return len(old)
 
-    def summaries_by_key(self, keys: list[int]) -> list[Summary]:
-        """In the order of these values of `runs.id`, less any that have just been deleted."""
-        rating = "SELECT rating FROM feedback WHERE feedback.run_id = runs.run_id ORDER BY at DESC LIMIT 1"
-        query = f"""SELECT summary, ({rating}) FROM json_each(?) AS keys
-                    CROSS JOIN runs ON runs.id = keys.value CROSS JOIN summaries ON run = runs.id"""
-        summaries = []
-        for packed, given in self.database.execute(query, (msgspec.json.encode(keys).decode(),)):
-            summaries.append(decode_summary(packed))
-            summaries[-1].rating = given
-        return summaries
+    def _summaries(self, selection: str, values: Any) -> list[Summary]:
+        return self.summaries_by_key([key for (key,) in self.query(f"SELECT id FROM {selection}", values)])
 
-    def _summaries(self, clauses: str, values: Any) -> list[Summary]:
-        return self.summaries_by_key(
-            [key for (key,) in self.database.execute(f"SELECT id FROM runs {clauses}", values)]
-        )
-
-    def _merge(self, row: Row) -> bool:
-        self._keep_feedback(row.summary.run_id, row.feedback)
-        if not row.summary.spans:  # only a rating, which waits for its run if that is not here yet
-            return False
-        stored = self.database.execute(
-            "SELECT id, packed FROM runs JOIN spans ON run = id WHERE run_id = ? OR (trace_id = ? AND (adopted OR ?))",
-            (row.summary.run_id, row.summary.trace_id, row.adopted),
-        ).fetchall()
-        before = [packed for _, packed in stored]
-        if row.spans in before:
-            return False
-        rows = _merged([row.spans, *before], self._settings) if stored else [row]
-        if sorted(row.spans for row in rows) == sorted(before):
-            return False
-        for key, _ in stored:
-            self._delete(key)
-        for merged in rows:
-            self._insert(merged)
-        return True
-
-    def _insert(self, row: Row) -> None:
-        run, totals, execute = row.summary, row.summary.totals, self.database.execute
-        tokens = None if totals.input is None else totals.input + (totals.output or 0)
-        values = (
-            *(run.start, run.status, run.root_cause, run.verdict, run.agent or UNKNOWN, run.duration_ms),
-            *(totals.cost_usd, tokens, row.adopted, listed(totals.error_classes), listed(totals.marks)),
-            *(listed({*totals.models, *totals.unpriced_models}), row.tools, row.failed_tools),
-            *(run.session_id or UNKNOWN, run.run_id, run.trace_id, run.source_id),
-        )
-        key = execute(f"INSERT INTO runs VALUES (NULL{', ?' * len(values)})", values).lastrowid
-        execute("INSERT INTO summaries VALUES (?, ?, ?)", (key, msgspec.msgpack.encode(run), row.details))
-        execute("INSERT INTO texts VALUES (?, ?)", (key, row.text))
-        execute("INSERT INTO spans VALUES (?, ?)", (key, row.spans))
-
-    def _keep_feedback(self, run_id: str, feedback: Iterable[Feedback]) -> None:
-        for given in feedback:
-            values = run_id, given.at, given.rating, given.comment
-            self.database.execute("INSERT OR IGNORE INTO feedback VALUES (?, ?, ?, ?)", values)
-
-    def _delete(self, key: int) -> None:
-        self.database.execute("DELETE FROM runs WHERE id = ?", (key,))
-        for table in ("summaries", "texts", "spans"):
-            self.database.execute(f"DELETE FROM {table} WHERE run = ?", (key,))
+    def _by_key(self, columns: str, keys: list[int]) -> sqlite3.Cursor:
+        query = f"""SELECT run_id, {columns} FROM json_each(?) AS keys
+                    CROSS JOIN runs ON runs.id = keys.value LEFT JOIN summaries ON run = runs.id"""
+        return self.query(query, (_json(keys),))
 
 
-def _merged(copies: list[bytes], settings: Settings) -> list[Row]:
-    runs = to_runs(map(spans_in, copies))
-    for run in runs:
-        if not run.concluded:
-            Pipeline(settings).conclude(run)
-    return [row_of(run) for run in runs]
+def _json(values: object) -> str:
+    return msgspec.json.encode(values).decode()
 
 
 @contextmanager
 def open_store(settings: Settings = DEFAULTS, *, create: bool = False) -> Iterator[Store]:
     """The user's store. Only writing creates it: until then it reads as empty."""
     path = home() / "store.db"
-    with reported(path), closing(connect(path if create or path.exists() else None, MIGRATIONS)) as database:
-        yield Store(database, settings)
+    with reported(path):
+        if create or is_writable(path):
+            database = connect(path, MIGRATIONS)
+        else:
+            database = connect_read_only(path, MIGRATIONS) if path.exists() else connect(None, MIGRATIONS)
+    with _opened(Store(database, settings, path)) as store:
+        yield store
 
 
 @contextmanager
 def temporary_store() -> Iterator[Store]:
-    with reported(None), closing(connect(None, MIGRATIONS)) as database:
-        yield Store(database)
+    with _opened(Store(connect(None, MIGRATIONS))) as store:
+        yield store
+
+
+@contextmanager
+def _opened(store: Store) -> Iterator[Store]:
+    with reported(store.path):
+        store.database.text_factory = lambda text: text.decode(errors="replace")  # a damaged row fails no query
+        try:
+            yield store
+        finally:
+            store.database.close()

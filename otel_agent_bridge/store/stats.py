@@ -13,7 +13,6 @@ from otel_agent_bridge.model.summary import Summary
 from otel_agent_bridge.model.terms import MARK_KINDS
 from otel_agent_bridge.store.columns import Columns, Table
 from otel_agent_bridge.store.filters import Filters
-from otel_agent_bridge.store.rows import decode_details
 from otel_agent_bridge.store.runs import Store
 
 TOP = 10  # rows in the lists that have no natural end: sessions, slow steps, tasks, failures, ratings
@@ -100,8 +99,8 @@ class Stats(Struct):
 def stats(store: Store, filters: Filters, columns: Columns | None = None) -> Stats:
     """Whoever asks more than once should keep one `Columns` and pass it each time."""
     where, values = filters.where()
-    (joined,) = store.database.execute(f"SELECT group_concat(id) FROM runs WHERE {where}", values).fetchone()
-    tables, names = (columns or Columns()).select(store.database, np.fromstring(joined or "", np.int64, sep=","))
+    (joined,) = store.query(f"SELECT group_concat(id) FROM {store.runs} WHERE {where}", values).fetchone()
+    tables, names = (columns or Columns()).select(store, np.fromstring(joined or "", np.int64, sep=","))
     runs = tables["runs"]
     has = {word: np.isin(runs["status"], _code(names, word)) for word in ("success", "failed", "incomplete")}
     total = (_groups(runs, has, np.zeros_like(runs["day"]), lambda _: "all") or [_NO_RUNS])[0]
@@ -212,11 +211,8 @@ def _errors(errors: Table, runs: Table, names: list[str]) -> list[ErrorFigures]:
 
 
 def _slowest(store: Store, runs: Table) -> list[SlowestStep]:
-    query = "SELECT run_id, details FROM runs JOIN summaries ON run = id WHERE id = ?"
     keys = _top(runs, np.nan_to_num(runs["slowest"], nan=-1))
-    found = [
-        (run_id, decode_details(data).slowest) for key in keys for run_id, data in store.database.execute(query, (key,))
-    ]
+    found = [(summary.run_id, details.slowest) for _, summary, details in store.figures(keys)]
     return [SlowestStep(step.label, step.duration_ms, run_id, step.span_id) for run_id, step in found if step]
 
 
@@ -230,9 +226,7 @@ def _tasks(runs: Table, names: list[str]) -> list[Task]:
 
 def _rated_down(store: Store, runs: Table) -> NDArray[np.bool_]:
     where, values = Filters(rating="down").where()
-    return np.isin(
-        runs["run"], [key for (key,) in store.database.execute(f"SELECT id FROM runs WHERE {where}", values)]
-    )
+    return np.isin(runs["run"], [key for (key,) in store.query(f"SELECT id FROM runs WHERE {where}", values)])
 
 
 def _top(runs: Table, score: NDArray[Any]) -> list[int]:

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Self
 
+from otel_agent_bridge.model.identity import Copy, copy_of, covers, renamed
 from otel_agent_bridge.model.run import ModelCall, Run, ToolCall
 from otel_agent_bridge.model.times import SECOND
 from otel_agent_bridge.views.screen import Screen
@@ -20,9 +21,9 @@ FIRST_REMINDER_SECONDS, LONGEST_REMINDER_SECONDS = 2, 60
 
 @dataclass
 class _Shown:
-    run: Run
+    run: Run  # under the id that it first had
+    own: Copy
     by_node: set[object] = field(default_factory=set)
-    by_line: set[object] = field(default_factory=set)
 
 
 class GrowingTimeline:
@@ -49,18 +50,18 @@ class GrowingTimeline:
 
     def show(self, run: Run) -> None:
         """Print what is new in this state of a run."""
-        shown = next((shown for shown in self._shown if _is_same(shown.run, run)), None) or _Shown(run)
-        moments = timeline(run)
+        own = copy_of(run)
+        shown = next((shown for shown in self._shown if covers(own, shown.own)), None) or _Shown(run, own)
+        shown.own, run = own, renamed(run, shown.run.run_id)
+        shown.run, moments = run, timeline(run)
         if run.stop_reason == "unfinished":
             moments = _settled(moments)
-        renamed, shown.run = shown.run.run_id != run.run_id, run
         new = [
             timeline_line(stamp, moment)
             for stamp, moment in zip(clock(run, moments), moments, strict=True)
-            if _node_key(moment) not in shown.by_node and not (renamed and _line_key(moment) in shown.by_line)
+            if _node_key(moment) not in shown.by_node
         ]
         shown.by_node.update(map(_node_key, moments))
-        shown.by_line.update(map(_line_key, moments))
         if not new:
             return
         if self._shown and self._shown[-1] is not shown:
@@ -92,14 +93,6 @@ class GrowingTimeline:
         self._interval, self._reminder_due = seconds, time.monotonic() + seconds
 
 
-def _is_same(known: Run, run: Run) -> bool:
-    """A run that logs no id of its own gets another until its first call has ended."""
-    if known.run_id == run.run_id:
-        return True
-    anonymous = not (known.source_id or run.source_id) and known.stop_reason == "unfinished"
-    return anonymous and known.start == run.start and known.session_id in (None, run.session_id)
-
-
 def _settled(moments: list[Moment]) -> list[Moment]:
     """Less the line for the log's end, and a last response whose rows are still being written."""
     moments = [moment for moment in moments if moment.event != "(log ends)"]
@@ -111,10 +104,6 @@ def _node_key(moment: Moment) -> object:
     # A node may have several marks, and an agent that had stopped may go on and end again.
     repeats = moment.event == "agent_end" or (moment.node.marks and moment.tone == "warn")
     return moment.node.id, moment.event, repeats and (moment.detail, moment.node.estimated or moment.at)
-
-
-def _line_key(moment: Moment) -> object:
-    return moment.at, moment.event, moment.node.index
 
 
 def _waits(run: Run, now: int) -> list[str]:

@@ -16,7 +16,7 @@ from otel_agent_bridge.settings import Settings
 from otel_agent_bridge.store import Store, open_store
 from otel_agent_bridge.store.columns import Columns
 from otel_agent_bridge.store.filters import CHOICES, Filters
-from otel_agent_bridge.store.runs import EVERYTHING, ORDERS
+from otel_agent_bridge.store.runs import EVERYTHING, ORDERS, DamagedRunError, History
 from otel_agent_bridge.store.stats import stats
 from otel_agent_bridge.views.stored import masked_runs, masked_stats
 from otel_agent_bridge.views.wording import SHORT_ID_CHARACTERS
@@ -60,15 +60,16 @@ class Pages:
         self._columns = Columns()
         self._menus: dict[str, list[str]] = {}
         self._menus_due = 0.0
+        self._menus_of: History | None = None
         self._menus_lock = threading.Lock()
 
     def warm_up(self) -> None:
-        with open_store() as store:
+        with open_store(self._pipeline.settings) as store:
             self._choices(store)
 
     def overview(self, request: Request) -> Response:
         filters = Filters.parse(request.query_params)
-        with open_store() as store:
+        with open_store(self._pipeline.settings) as store:
             figures = masked_stats(stats(store, filters, self._columns), self._privacy)
             charts = daily_charts(figures.by_day, filters, Links(filters))
             return self._listing(request, "overview.html", store, filters, stats=figures, charts=charts)
@@ -80,7 +81,7 @@ class Pages:
             raise UsageError(f"The order {order!r} is not one of: {', '.join(ORDERS)}.")
         if not (number.isdecimal() and len(number) <= MAX_PAGE_DIGITS and int(number)):
             raise UsageError(f"The page {number!r} is not a number from 1 up.")
-        with open_store() as store:
+        with open_store(self._pipeline.settings) as store:
             count = store.count(filters)
             current = min(int(number), (count - 1) // RUNS_PER_PAGE + 1)
             skipped = (current - 1) * RUNS_PER_PAGE
@@ -91,9 +92,11 @@ class Pages:
 
     def run(self, request: Request) -> Response:
         name = request.path_params["name"]
-        with open_store() as store:
+        with open_store(self._pipeline.settings) as store:
             try:
                 run = self._pipeline.prepare(store.run(name))
+            except DamagedRunError:
+                raise
             except SourceError:
                 return _elsewhere(request, store, name)
         if "download" in request.query_params:
@@ -107,7 +110,9 @@ class Pages:
 
     def _choices(self, store: Store) -> dict[str, Any]:
         with self._menus_lock:
-            if (began := time.monotonic()) >= self._menus_due or not self._menus["agent"]:
+            is_known = store.continues(self._menus_of) and self._menus["agent"]
+            if (began := time.monotonic()) >= self._menus_due or not is_known:
+                self._menus_of = store.history()
                 found = stats(store, EVERYTHING, self._columns)
                 lists: dict[str, list[Any]] = {"agent": found.by_agent, "model": found.by_model, "tool": found.tools}
                 self._menus = {name: sorted(row.name for row in rows[:MAX_CHOICES]) for name, rows in lists.items()}

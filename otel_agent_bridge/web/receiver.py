@@ -95,7 +95,7 @@ class Receiver:
         self._pipeline.forget_sessions()
         rows = [store_row(self._pipeline.prepare(run)) for run in runs_in(spans)]
         with open_store(self._pipeline.settings, create=True) as store:
-            store.add(rows)
+            store.add(rows, more_to_come=True)
         response = ExportTraceServiceResponse()
         if problems:
             response.partial_success.rejected_spans = len(problems)

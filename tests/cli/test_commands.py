@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from otel_agent_bridge.sources.conversion import PARALLEL_FROM_BYTES
+from otel_agent_bridge.sources.reader import PARALLEL_FROM_BYTES
 from tests.samples import FIXTURES
 from tests.support import EXAMPLES, at, write_lines
 

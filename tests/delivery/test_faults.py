@@ -8,7 +8,7 @@ import pytest
 from otel_agent_bridge.otlp.protobuf import decode_request
 from tests.backends.servers import Collector, wait_until
 from tests.delivery.logs import PiSession, append
-from tests.delivery.receivers import LOSE_THE_REPLY, HttpReceiver, partial
+from tests.delivery.receivers import LOSE_THE_REPLY, HttpReceiver
 
 SPANS = 100_000
 
@@ -40,12 +40,12 @@ def repeated(receiver):
 def test_an_unreliable_endpoint(cli, start, closed_later, history):
     receiver = closed_later(HttpReceiver())
     receiver.limit = 300_000
-    throttled, rejected = (429, {"retry-after": "1"}, b""), (200, {}, partial(3, "over quota"))
+    throttled, rejected = (429, {"retry-after": "1"}, b""), (500, {}, b"over quota")
     receiver.faults = [LOSE_THE_REPLY, None, throttled, None, 503, 503, None, rejected, None, 502]
     process = start(history, "--endpoint", receiver.url, "--retry-for", 120)
     assert b"Connection refused" in process.stderr.readline()
     receiver.start()
-    assert b"rejected 3" in process.stderr.read()
+    assert b"over quota" in process.stderr.read()
     assert process.wait() == 1
     assert len(receiver.copies()) < SPANS
     assert "Skipped" in cli.run("export", history, "--endpoint", receiver.url).stderr

@@ -1,7 +1,16 @@
 """`export --follow`"""
 
+import resource
+import shutil
 import signal
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
 
+from otel_agent_bridge.delivery.endpoint import configured
+from otel_agent_bridge.delivery.job import Job
+from otel_agent_bridge.delivery.loop import follow
+from otel_agent_bridge.settings import Settings
+from otel_agent_bridge.sources import watch
 from tests.backends.servers import wait_until
 from tests.delivery.logs import PiSession, append, claude_delegating, event, finished_log, lines
 from tests.delivery.receivers import HttpReceiver, partial
@@ -97,7 +106,7 @@ def test_an_outage_is_waited_out_and_a_rejection_is_not_repeated(start, closed_l
     receiver.faults = [(200, {}, partial(1, "too old"))]
     finished_log(log.with_name("second.jsonl"))
     assert any(b"too old" in line for line in process.stderr)
-    assert "6 not delivered" in stop(process, status=1)
+    assert "1 rejected" in stop(process, status=1)
     assert len(receiver.requests) == 2
 
 
@@ -107,12 +116,50 @@ def test_a_stream_whose_id_is_not_settled_is_one_run(start, receiver, log):
     path = append(log.with_name("codex.jsonl"), {"type": "thread.started", "thread_id": "t"}, {"type": "turn.started"})
     append(path, done[0])
     process = start(log.parent, "--follow", "--endpoint", receiver.url, "--store")
-    arrived(receiver, 6)
+    arrived(receiver, 7)  # the finished command does not wait for the run's last id
     append(path, done[1], {"type": "turn.completed", "usage": {"input_tokens": 5, "output_tokens": 1}})
     wait_until(lambda: len(receiver.named("invoke_agent")) == 2, PATIENCE)
     stop(process)
+    assert len(receiver.named("execute_tool")) == 3
     assert len({span.trace_id for span in receiver.spans}) == len(reports_of()) == 2
 
 
 def test_the_output_may_not_be_followed(cli, log):
     assert "would be followed" in cli.run("export", log.parent, "-f", "-o", log.with_name("o"), status=2).stderr
+
+
+def test_a_batch_that_met_a_500_is_tried_again_later(start, receiver, log):
+    receiver.faults = [500, 500]
+    process = start(log.parent, "--follow", "--endpoint", receiver.url)
+    arrived(receiver, 6)
+    assert "Delivered 6 spans" in stop(process)
+
+
+def test_a_follower_outlives_a_failed_temporary_write(start, receiver, log):
+    process = start(log.parent, "--follow", "--endpoint", receiver.url)
+    arrived(receiver, 6)
+    limits = resource.prlimit(process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (100, limits[1]))
+    finished_log(log.with_name("second.jsonl"))
+    assert any(b"Cannot write to the temporary folder" in line for line in process.stderr)
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, limits)
+    arrived(receiver, 12)
+    stop(process)
+
+
+def test_a_large_folder_is_followed_by_what_the_system_reports(receiver, tmp_path, monkeypatch):
+    monkeypatch.setattr(watch, "SCAN_REST", 10**9)  # as if it were too large to scan again
+    (transcript, part, work), stopped = claude_delegating(tmp_path / "logs"), Event()
+    job = Job(Settings(), endpoint=configured(receiver.url), store=True)
+    with ThreadPoolExecutor() as pool:
+        following = pool.submit(follow, job, [str(transcript.parent)], stopped, print)
+        try:
+            wait_until(reports_of, PATIENCE)
+            append(part, *work)
+            finished_log(tmp_path / "elsewhere" / "new.jsonl").parent.rename(transcript.with_name("moved"))
+            wait_until(lambda: reports_of() == reports_of(transcript.parent), PATIENCE)
+            shutil.rmtree(transcript.parent)
+            wait_until(lambda: len(receiver.named("invoke_agent")) == 3, PATIENCE)  # what was held
+        finally:
+            stopped.set()
+    assert not following.result().sent.problems("")

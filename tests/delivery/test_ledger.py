@@ -7,15 +7,12 @@ import time
 
 import pytest
 
-from otel_agent_bridge import delivery, read
-from otel_agent_bridge.delivery.job import Job
-from otel_agent_bridge.delivery.once import export
-from otel_agent_bridge.delivery.placement import Outbound
-from otel_agent_bridge.files.notices import Notices
+from otel_agent_bridge import read
+from otel_agent_bridge.delivery.endpoint import configured
 from otel_agent_bridge.model.run import Feedback
-from otel_agent_bridge.settings import Settings, home
-from otel_agent_bridge.sources.locate import locate
+from otel_agent_bridge.settings import home
 from otel_agent_bridge.store import open_store
+from tests.delivery.exports import export, send_runs
 from tests.delivery.logs import PiSession, append, claude_delegating, claude_line, event, finished_log
 from tests.delivery.receivers import LOSE_THE_REPLY
 from tests.support import EXAMPLES, reports_of
@@ -95,7 +92,7 @@ def test_a_prompt_that_was_never_answered_is_not_skipped_for_good(send, receiver
     else:
         tomorrow = time.time_ns() + 25 * 3600 * 10**9
         monkeypatch.setattr(time, "time_ns", lambda: tomorrow)
-        export(Job(Settings(), Outbound(), delivery.configured(receiver.url)), locate([folder], Notices()), Notices())
+        export(folder, to=receiver)
     assert len(receiver.named("invoke_agent")) == 2
 
 
@@ -166,11 +163,11 @@ def test_a_model_call_that_grew_is_counted_once(send, receiver, tmp_path):
 @pytest.mark.parametrize("flush", [False, True])
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.jsonl")), ids=lambda path: path.stem)
 def test_sending_after_every_line_ends_in_the_logs_own_report(receiver, tmp_path, example, flush):
-    log, endpoint = tmp_path / "growing.jsonl", delivery.configured(receiver.url)
+    log = tmp_path / "growing.jsonl"
     whole = example.read_bytes().splitlines(keepends=True)
     for count in range(4, len(whole) + 1):
         log.write_bytes(b"".join(whole[:count]) + b'{"half a li')
-        delivery.deliver_transcript(log, Settings(), endpoint, flush=flush)
+        export(log, to=receiver, growing=True, flush=flush)
     sent = reports_of(receiver.saved(tmp_path / "sent.jsonl"))
     assert set(receiver.copies().values()) == {1}
     assert sent == reports_of(example)
@@ -184,10 +181,10 @@ def test_a_cut_copy_adds_nothing(send, receiver, log, tmp_path):
 
 
 def test_a_rating_goes_alone_and_once(receiver, log):
-    (run,), endpoint = read(log), delivery.configured(receiver.url)
-    delivery.send_runs([run], endpoint)
+    (run,), endpoint = read(log), configured(receiver.url)
+    send_runs([run], endpoint)
     run.feedback = (Feedback(run.end, "down", "Too slow"),)
-    assert [delivery.send_runs(runs, endpoint).delivered for runs in ([run], read(log), [run])] == [1, 0, 0]
+    assert [send_runs(runs, endpoint).delivered for runs in ([run], read(log), [run])] == [1, 0, 0]
     assert receiver.spans[-1].attributes["agent.kind"] == "feedback"
 
 
@@ -268,3 +265,21 @@ def test_skipping_never_splits_a_run_that_is_in_several_files(cli, tmp_path):
         change()
         cli.run("export", folder)
         assert json.dumps(reports_of()) == json.dumps(reports_of(folder))
+
+
+def test_another_credential_is_never_taken_for_the_same_project_unasked(send, receiver, log):
+    def under(token, *flags, status=0):
+        return send(log.parent, "--header", f"authorization={token}", *flags, status=status).stderr
+
+    under("first")
+    finished_log(log.with_name("second.jsonl"))
+    for _ in range(2):
+        said = under("other", status=1)
+        assert ("✓" in said, "under another credential" in said, len(receiver.spans)) == (False, True, 12)
+    assert "Delivered 6 spans" in under("other", "--project", "shop")
+    assert "✓ Delivered 0 spans" in under("other")
+    under("renewed", status=1)
+    assert "✓ Delivered 0 spans" in under("renewed", "--project", "shop")
+    assert "✗ Delivered 6 spans" in under("first renewed", status=1)  # the second log, which went only to the other
+    assert "✓ Delivered 0 spans" in under("first renewed", "--project", "default")
+    assert "✓ Delivered 0 spans" in under("first renewed")

@@ -1,5 +1,6 @@
 """`export -`"""
 
+import json
 import os
 import signal
 import subprocess
@@ -11,6 +12,7 @@ from otel_agent_bridge.settings import home
 from tests.backends.servers import wait_until
 from tests.delivery.logs import PiSession, event, lines
 from tests.delivery.receivers import HANG, HttpReceiver
+from tests.samples import FIXTURES
 from tests.support import EXAMPLES, reports_of
 
 PATIENCE = 30
@@ -148,3 +150,46 @@ def test_the_command_for_later_sends_to_the_same_endpoint(cli, receiver):
     assert receiver.url in later[-1]
     cli.run(*later)
     assert list(receiver.copies().values()) == [1] * 6
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        [*THREAD, command("started"), command("completed"), END],
+        [
+            event(n, kind, runId=None, toolName="ls")
+            for n, kind in enumerate(("agent_start", "message_end", "agent_end"))
+        ],
+    ],
+    ids=["codex", "events"],
+)
+def test_a_live_run_and_its_saved_log_are_one(cli, start, tmp_path, records):
+    process = start("-")
+    process.stdin.write(lines(*records[:-2]))
+    (live,) = stored()
+    process.stdin.write(lines(*records[-2:]))
+    process.stdin.close()
+    assert process.wait() == 0
+    (saved := tmp_path / "saved.jsonl").write_bytes(lines(*records))
+    cli.run("export", saved)
+    assert [run["run_id"] for run in reports_of()] == [live["run_id"]]
+
+
+def test_a_live_run_shows_while_it_is_stuck_on_429s(cli, start):
+    (stream,) = (FIXTURES / "claude_code" / "success" / "streams").iterdir()
+    first, *rest = stream.read_bytes().splitlines(keepends=True)
+    retry = {
+        "type": "system",
+        "subtype": "api_retry",
+        "error_status": 429,
+        "session_id": json.loads(first)["session_id"],
+    }
+    process = start("-")
+    process.stdin.write(first + lines(retry))
+    (stuck,) = stored()
+    assert (stuck["model_calls"], stuck["error_classes"]) == (1, ["model_error"])
+    process.stdin.write(b"".join(rest))
+    process.stdin.close()
+    assert process.wait() == 0
+    cli.run("export", stream.parent.with_name("transcripts"))
+    assert [(run["run_id"], run["tool_calls"]) for run in reports_of()] == [(stuck["run_id"], 1)]

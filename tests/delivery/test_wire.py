@@ -9,12 +9,15 @@ from email.utils import formatdate
 import grpc
 import pytest
 import trustme
+import urllib3
 from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 
-from otel_agent_bridge import delivery, read
+from otel_agent_bridge import network, read
+from otel_agent_bridge.delivery import endpoint
 from otel_agent_bridge.errors import AgentTraceError, UsageError
 from otel_agent_bridge.settings import home
+from tests.delivery.exports import send_runs
 from tests.delivery.logs import finished_log
 from tests.delivery.receivers import HANG, LOSE_THE_REPLY, GrpcReceiver, HttpReceiver, partial
 
@@ -23,13 +26,13 @@ SECRET = "open-" + "sesame"
 
 
 def deliver(log, receiver, retry_for=20, **options):
-    return delivery.send_runs(read(log), delivery.configured(receiver.url, **options), retry_for=retry_for)
+    return send_runs(read(log), endpoint.configured(receiver.url, **options), retry_for=retry_for)
 
 
 def configured(monkeypatch, variables, *arguments):
     for name, value in variables.items():
         monkeypatch.setenv(OTLP + name, value)
-    return delivery.configured(*arguments)
+    return endpoint.configured(*arguments)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +69,7 @@ def test_the_timeout_variable_is_in_milliseconds(monkeypatch):
 
 def test_another_tenant_is_another_destination_but_a_renewed_token_is_not():
     keys = [
-        delivery.configured("http://a.test", headers=[f"X-Scope-OrgID={tenant}", f"Authorization: {token}"]).key
+        endpoint.configured("http://a.test", headers=[f"X-Scope-OrgID={tenant}", f"Authorization: {token}"]).key
         for tenant, token in ("a1", "a2", "b1")
     ]
     assert keys[0] == keys[1] != keys[2]
@@ -126,8 +129,6 @@ def test_what_may_pass_is_tried_again_unchanged(receiver, log, fault):
         ((302, {"location": "/login?next=1"}, b""), "redirect to /login,"),
         ((200, {"content-type": "text/html"}, b"<html>Sign in"), "login page"),
         ((200, {}, b"who are you?"), "not with an OTLP reply"),
-        ((200, {}, partial(3, "too old")), "rejected 3 of a request's spans: too old"),
-        ((200, {}, b'{"partialSuccess": {"rejectedSpans": "2"}}'), "rejected 2"),
         ((429, {"retry-after": "4000"}, b""), "asks to wait 4,000 s"),
     ],
 )
@@ -137,6 +138,36 @@ def test_a_refusal_names_its_cause_and_is_left_for_the_next_export(receiver, log
         deliver(log, receiver)
     assert len(receiver.requests) == 1
     assert deliver(log, receiver).delivered == 6
+
+
+@pytest.mark.parametrize(
+    "reply", [partial(2, "too old"), b'{"partialSuccess": {"rejectedSpans": "2", "errorMessage": "too old"}}']
+)
+def test_a_partly_rejected_request_is_reported_and_never_repeated(send, receiver, log, reply):
+    receiver.faults = [(200, {}, reply)]
+    said = send(log, status=1).stderr
+    assert "✗ Delivered 4 spans" in said
+    assert "rejected 2 of a request's spans: too old" in said
+    assert "partly rejected" in send(log).stderr
+    assert len(receiver.requests) == 1
+    assert "partly rejected" not in send(log, "--force").stderr
+    assert len(receiver.spans) == 6
+
+
+@pytest.mark.parametrize("body", [b"", b"OK", b"ok\n", b'"OK"'])
+@pytest.mark.parametrize("kind", ["text/plain", "text/html; charset=utf-8", "application/json"])
+def test_a_plain_yes_is_a_success(receiver, log, body, kind):
+    receiver.faults = [(200, {"content-type": kind}, body)]
+    assert [deliver(log, receiver).delivered for _ in range(2)] == [6, 0]
+
+
+@pytest.mark.parametrize(
+    ("ranges", "is_direct"), [("10.0.0.0/8, 127.0.0.0/8", True), ("fd00::/8,127.0.0.2", True), ("127.1.0.0/16", False)]
+)
+def test_no_proxy_takes_ranges(monkeypatch, receiver, ranges, is_direct):
+    monkeypatch.setenv("HTTP_PROXY", receiver.url)
+    monkeypatch.setenv("NO_PROXY", ranges)
+    assert isinstance(network.connections("http://127.0.0.2:4318"), urllib3.ProxyManager) != is_direct
 
 
 def test_a_message_with_nothing_rejected_is_a_warning(send, receiver, log):
@@ -173,8 +204,8 @@ def test_grpc_retries_splits_and_reads_partial_success(closed_later, tmp_path):
     throttled = Status(code=8)
     throttled.details.add().Pack(RetryInfo(retry_delay={"nanos": 1000}))
     retry_info = "grpc-status-details-bin", throttled.SerializeToString()
-    server.faults = [("UNAVAILABLE", "later"), ("RESOURCE_EXHAUSTED", "slow down", retry_info), partial(1, "too old")]
-    with pytest.raises(AgentTraceError, match=r"rejected 1 .* too old"):
+    server.faults = [("UNAVAILABLE", "later"), ("RESOURCE_EXHAUSTED", "slow down", retry_info), ("INTERNAL", "broken")]
+    with pytest.raises(AgentTraceError, match="INTERNAL: broken"):
         deliver(log, server, protocol="grpc", compression="gzip", headers=["X-Team=a"])
     assert server.requests[0][1]["x-team"] == "a"
     server.faults = [("RESOURCE_EXHAUSTED", "over quota")]
@@ -182,6 +213,10 @@ def test_grpc_retries_splits_and_reads_partial_success(closed_later, tmp_path):
         deliver(log, server, protocol="grpc", headers=["X-Team=a"])
     deliver(log, server, protocol="grpc", headers=["X-Team=a"])
     assert list(server.copies().values()) == [1] * 240
+    server.faults, other = [partial(1, "too old")], finished_log(tmp_path / "other.jsonl")
+    with pytest.raises(AgentTraceError, match=r"rejected 1 .* too old"):
+        deliver(other, server, protocol="grpc")
+    assert deliver(other, server, protocol="grpc").delivered == 0
 
 
 @pytest.mark.parametrize("protocol", ["http/protobuf", "grpc"])
@@ -212,4 +247,4 @@ def test_a_reply_whose_length_reads_as_a_bracket_is_no_web_page(receiver, log):
     reply = partial(0, "w" * 58)
     assert reply.startswith(b"\n<")
     receiver.faults = [(200, {}, reply)]
-    assert delivery.send_runs(read(log), delivery.configured(receiver.url)).delivered == 6
+    assert send_runs(read(log), endpoint.configured(receiver.url)).delivered == 6

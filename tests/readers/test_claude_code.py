@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from otel_agent_bridge.model.totals import fullness, totals
+from otel_agent_bridge.model.identity import completeness
+from otel_agent_bridge.model.totals import totals
 from otel_agent_bridge.readers.claude_code import transcript as claude_code
 from tests.readers.claude_code_support import (
     CASES,
@@ -105,7 +106,7 @@ def test_a_fork_gives_its_copy_the_id_of_the_original_and_loses_to_it():
     copy, own, original = read_runs(claude_code, *transcripts("forked"))
     assert copy.run_id == original.run_id != own.run_id
     assert (copy.copied, own.copied, original.copied) == (True, False, False)
-    assert fullness(original) > fullness(copy)
+    assert completeness(original) > completeness(copy)
 
 
 def test_a_fork_that_goes_on_with_a_copied_run_keeps_its_own_work_apart(runs_of):

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from otel_agent_bridge.model.totals import fullness, totals
+from otel_agent_bridge.model.identity import completeness
+from otel_agent_bridge.model.totals import totals
 from otel_agent_bridge.readers.claude_code import stream as claude_code_stream
 from otel_agent_bridge.readers.claude_code import transcript as claude_code
 from tests.readers.claude_code_support import (
@@ -43,7 +44,7 @@ def test_a_stream_is_the_same_run_as_its_transcript_and_the_poorer_copy(case, ru
     assert streamed.keys() == on_disk.keys()
     for run_id, run in streamed.items():
         assert outcome(run) == outcome(on_disk[run_id])
-        assert fullness(run) < fullness(on_disk[run_id])
+        assert completeness(run) < completeness(on_disk[run_id])
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -10,8 +10,9 @@ import pytest
 from otel_agent_bridge.files.log import Log
 from otel_agent_bridge.files.notices import Notices
 from otel_agent_bridge.model.assembler import Assembler
+from otel_agent_bridge.model.identity import completeness
 from otel_agent_bridge.model.run import Agent, ModelCall, ToolCall
-from otel_agent_bridge.model.totals import fullness, totals
+from otel_agent_bridge.model.totals import totals
 from otel_agent_bridge.pipeline import Pipeline
 from otel_agent_bridge.readers.codex import rollout as codex
 from otel_agent_bridge.settings import Settings
@@ -199,7 +200,7 @@ def test_a_fork_shows_copied_runs_under_their_own_ids_without_their_false_times(
     own = turn(60, "two", count(10, 10), *answer("2", 20, 30))
     copy, new = read(write(tmp_path / "fork.jsonl", 50, meta(50, forked_from_id=uuid(0)), meta(0), *shared, *own))
     assert (copy.run_id, copy.copied, copy.model_spans[0].duration_ms) == (original.run_id, True, None)
-    assert fullness(original) > fullness(copy)
+    assert completeness(original) > completeness(copy)
     assert (new.copied, totals(new).input, new.model_spans[0].duration_ms) == (False, 20, 4000)
 
 

@@ -10,7 +10,7 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace.export import SpanExportResult
 
 from otel_agent_bridge import FileSpanExporter, StoreSpanExporter, read, report
-from tests.delivery.receivers import HANG, GrpcReceiver, HttpReceiver
+from tests.delivery.receivers import HANG, GrpcReceiver, HttpReceiver, partial
 from tests.support import reports_of
 
 EMAIL = "ada@example.com"
@@ -149,14 +149,23 @@ with recorder.run("Fix it") as run:
 def test_a_slow_endpoint_loses_nothing():
     slow = """
 import time
-from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter as Official
+from otel_agent_bridge.delivery.over_http import HttpTransport
 from otel_agent_bridge.recording import setup
-setup.MAX_BACKLOG, export = 512, Official.export
-Official.export = lambda *arguments: time.sleep(0.3) or export(*arguments)
+setup.MAX_BACKLOG, export = 512, HttpTransport.__call__
+HttpTransport.__call__ = lambda *arguments: time.sleep(0.3) or export(*arguments)
 """
     with closing(HttpReceiver().start()) as receiver:
         assert not python(slow + PRELUDE + CALLS.format(4000), OTEL_EXPORTER_OTLP_ENDPOINT=receiver.url)
         assert len({span.span_id for span in receiver.spans}) == 4001
+
+
+def test_a_partial_rejection_is_seen_and_not_repeated():
+    with closing(HttpReceiver().start()) as receiver:
+        receiver.faults = [(200, {}, partial(1, "too old"))]
+        assert "rejected 1 spans: too old" in python(
+            PRELUDE + CALLS.format(1), OTEL_EXPORTER_OTLP_ENDPOINT=receiver.url
+        )
+    assert (len(receiver.requests), [told["tool_calls"] for told in reports_of()]) == (1, [1])
 
 
 def test_what_a_hung_endpoint_does_not_take_is_stored():

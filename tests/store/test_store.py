@@ -1,18 +1,25 @@
 import json
+import os
+import shutil
 import sqlite3
 import stat
+import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
-from otel_agent_bridge import AgentTraceError, read
+from otel_agent_bridge import AgentTraceError, StoreSpanExporter, read
 from otel_agent_bridge.feedback import give_feedback
 from otel_agent_bridge.model.run import Feedback
 from otel_agent_bridge.otlp.json_writer import json_lines
 from otel_agent_bridge.settings import home
+from otel_agent_bridge.spans.to_runs import runs_in
 from otel_agent_bridge.spans.to_spans import to_spans
 from otel_agent_bridge.store import open_store, store_row
-from tests.support import EXAMPLES, reports_of
+from tests.support import EXAMPLES, at, reports_of, write_lines
 
 RECOVERY = EXAMPLES / "recovery.jsonl"
 
@@ -110,3 +117,93 @@ def test_prune_deletes_only_what_is_older_and_leaves_no_text(cli):
     cli.run("prune", "--older-than", "2026-11-03T10:00Z")
     assert [run["started_at"][11:16] for run in reports_of()] == ["10:00", "10:15", "10:30", "10:45", "11:00", "11:15"]
     assert b"cart total" not in b"".join(path.read_bytes() for path in home().iterdir())
+
+
+@pytest.mark.parametrize(
+    "damage", ["spans SET packed = x'00ff'", "spans SET packed = 'text'", "summaries SET summary = 7"]
+)
+def test_a_damaged_row_costs_that_run_alone_and_a_new_import_repairs_it(cli, damage):
+    cli.run("export", EXAMPLES)
+    with closing(sqlite3.connect(home() / "store.db")) as database, database:
+        database.execute(f"UPDATE {damage} WHERE run = (SELECT id FROM runs WHERE status = 'failed')")
+    shown = cli.run("view", "--json")
+    assert (len(json.loads(shown.stdout)["runs"]), shown.stderr.count("is damaged")) == (9, 1)
+    for command in "list", "stats", "evalset":
+        cli.run(command)
+    assert "1 new or changed" in cli.run("export", EXAMPLES).stderr
+    assert reports_of() == reports_of(EXAMPLES)
+
+
+@pytest.mark.parametrize("release", [None, "format-1"])
+def test_a_read_only_store_can_be_read(monkeypatch, release):
+    if release:
+        home().mkdir()
+        shutil.copy(Path(__file__).with_name("released") / release / "store.db", home())
+    else:
+        *pieces, _ = to_spans(next(read(RECOVERY)))
+        with open_store(create=True) as store:  # the last of these is left waiting
+            for some in pieces[:-1], pieces[-1:]:
+                store.add(map(store_row, runs_in(some)), more_to_come=True)
+    before = {path: path.read_bytes() for path in home().iterdir()}
+    home().chmod(0o500)
+    if os.geteuid() == 0:  # whom no mode stops
+        monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)
+    try:
+        runs = list(read())
+        assert len(runs) == 12 if release else len(runs[0].nodes) == len(pieces)
+        with pytest.raises(AgentTraceError, match="readonly"):
+            give_feedback(runs[0].run_id, "up")
+        assert {path: path.read_bytes() for path in home().iterdir()} == before
+    finally:
+        home().chmod(0o700)
+
+
+def test_keep_days_holds_for_every_way_in(cli, tmp_path):
+    old = [{"at": "2020-01-01T00:00:00Z", "type": kind} for kind in ("agent_start", "agent_end")]
+    log, new = (
+        write_lines(tmp_path / "old.jsonl", old),
+        write_lines(tmp_path / "new.jsonl", [old[0] | {"at": time.time()}]),
+    )
+    cli.run("export", log)
+    (home() / "settings.toml").write_text("keep_days = 30")
+    cli.run("export", new)
+    cli.run("export", log)
+    cli.run("export", "-", stdin=log.read_bytes())
+    cli.run("hook", "--now", json.dumps({"transcript_path": str(log)}))
+    provider = TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(StoreSpanExporter()))
+    provider.get_tracer("test").start_span("old", start_time=10**18).end(10**18 + 1)
+    assert reports_of() == reports_of(new)
+
+
+def test_list_stats_and_view_agree_after_the_settings_change(cli, tmp_path):
+    edit = {"toolName": "edit", "path": "cart.py"}
+    kinds = ("agent_start", {}), ("tool_execution_end", edit), ("agent_end", {"text": "Done. I fixed the bug."})
+    cli.run(
+        "export", write_lines(tmp_path / "log.jsonl", [{"at": at(n), "type": k, **f} for n, (k, f) in enumerate(kinds)])
+    )
+    for setting, status in ("true", "failed"), ("false", "success"):
+        (home() / "settings.toml").write_text(f"strict = {setting}")
+        (listed,) = json.loads(cli.run("list", "--json", "--status", status).stdout)["runs"]
+        (viewed,), figures = cli.reports(), json.loads(cli.run("stats", "--json").stdout)
+        assert [listed[key] for key in ("status", "root_cause")] == [viewed["status"], viewed["root_cause"]]
+        assert (viewed["status"], figures[status]) == (status, 1)
+
+
+def test_a_resource_survives_the_store_and_a_new_export(cli, tmp_path):
+    labels = "team=checkout,deployment.environment.name=ci,owner=kim@example.com,process.command_line=bot"
+    cli.run(
+        "export",
+        RECOVERY,
+        "-o",
+        tmp_path / "a.jsonl",
+        env={"OTEL_SERVICE_NAME": "shop", "OTEL_RESOURCE_ATTRIBUTES": labels},
+    )
+    cli.run("export", tmp_path / "a.jsonl")
+    (group,) = json.loads(cli.run("export", reports_of()[0]["run_id"], "-o", "-").stdout)["resourceSpans"]
+    assert {pair["key"]: pair["value"]["stringValue"] for pair in group["resource"]["attributes"]} == {
+        "service.name": "shop",
+        "team": "checkout",
+        "deployment.environment.name": "ci",
+        "owner": "[email]",
+    }

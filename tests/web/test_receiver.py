@@ -15,7 +15,10 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
 from otel_agent_bridge.otlp.json_writer import json_lines
 from otel_agent_bridge.otlp.protobuf import encode_request
-from otel_agent_bridge.store import open_store
+from otel_agent_bridge.pipeline import Pipeline
+from otel_agent_bridge.settings import Settings, home
+from otel_agent_bridge.spans.to_runs import runs_in
+from otel_agent_bridge.store import open_store, store_row, writing
 from otel_agent_bridge.web.receiver import MAX_BODY_BYTES
 from tests.support import EXAMPLES
 from tests.web.serving import JSON, PROTOBUF, eventually, foreign_trace
@@ -147,3 +150,31 @@ def test_four_writing_processes_and_a_reader_meet_no_lock(serve):
             statuses |= {writers[0].get(path).status for path in ("/", "/runs")}
     assert statuses.union(*(write.result() for write in writes)) == {200}
     assert [run.spans for run in stored().values()] == [8] * 25
+
+
+def test_a_trace_is_incomplete_until_its_root_arrives(serve):
+    server, (*calls, root) = serve(), foreign_trace(1)
+    server.send(calls)
+    assert (stored()[1].status, server.count("status=incomplete")) == ("incomplete", 1)
+    server.send([root])
+    assert (stored()[1].status, stored()[1].spans) == ("success", 3)
+
+
+def test_a_trace_in_many_requests_is_merged_only_as_it_doubles(monkeypatch):
+    merged, real = [], writing.to_runs
+    monkeypatch.setattr(writing, "to_runs", lambda copies: merged.append(sum(map(len, copies))) or real(copies))
+    with open_store(create=True) as store:
+        for span in foreign_trace(1, tools=999):
+            store.add([store_row(Pipeline(Settings()).prepare(run)) for run in runs_in([span])], more_to_come=True)
+    assert (stored()[1].spans, stored()[1].status) == (1000, "success")
+    assert sum(merged) < 3000
+
+
+def test_a_store_that_is_replaced_shows_its_new_runs(serve, cli, tmp_path):
+    cli.run("export", EXAMPLES / "success.jsonl")
+    cli.run("export", EXAMPLES / "plan-retry-fallback.jsonl", env={"AGENT_TRACE_HOME": str(tmp_path)})
+    server = serve()
+    assert "support-bot" not in server.text("/")
+    (tmp_path / "store.db").replace(home() / "store.db")
+    assert "support-bot" in server.text("/")
+    assert (server.count(), server.count("agent=support-bot")) == (1, 1)

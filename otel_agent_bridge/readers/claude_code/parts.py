@@ -1,12 +1,13 @@
 """The files beside a Claude Code transcript: its subagents', and the record of calls outside the conversation."""
 
+import os
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from otel_agent_bridge.errors import SourceError
-from otel_agent_bridge.files.log import Log
+from otel_agent_bridge.files.log import CannotResumeError, Log
 from otel_agent_bridge.files.notices import Notices
 from otel_agent_bridge.model.times import instant_or_none
 from otel_agent_bridge.readers.claude_code.prompts import what_was_said, words_of
@@ -55,21 +56,40 @@ def is_part(log: Log) -> bool:
 class Parts:
     """Hands each part over when the transcript has reached its time, so that only one run's parts are in memory."""
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Log, resumed_at: int) -> None:
         self._log = log
+        self._resumed_at = resumed_at  # all that is from before has been taken in
         self._waiting: list[Part] = []
+        self._known: set[str] = set()
         if log.path:
-            folder = log.path.parent / log.path.name.partition(".")[0] / "subagents"
-            if folder.is_dir():
-                self._waiting = [_part(path) for path in sorted(folder.rglob("*")) if _is_part_name(path.name)]
-        self._known = {part.agent_id for part in self._waiting}
+            self._look_in(log.path.parent / log.path.name.partition(".")[0] / "subagents")
+
+    @property
+    def settled(self) -> bool:
+        """No part has been read in part."""
+        return not any(part.lines for part in self._waiting)
 
     def look_beside(self, agent_ids: list[str]) -> None:
         """Some releases keep subagents' files in the transcript's own folder, among those of other sessions."""
         for agent_id in agent_ids:
             if self._log.path and agent_id not in self._known and agent_id.isalnum():
-                self._known.add(agent_id)
-                self._waiting.append(_part(self._log.path.with_name(f"{_PREFIX}{agent_id}.jsonl")))
+                self._add(self._log.path.with_name(f"{_PREFIX}{agent_id}.jsonl"))
+
+    def _look_in(self, folder: Path) -> None:
+        self._log.watch(folder)
+        for path in sorted(folder.iterdir()) if os.path.isdir(folder) else ():  # noqa: PTH112 - it takes any name
+            if _is_part_name(path.name):
+                self._add(path)
+            elif not path.name.endswith(".json") and path.is_dir() and not path.is_symlink():
+                self._look_in(path)
+
+    def _add(self, path: Path) -> None:
+        self._known.add(Part(path, 0).agent_id)
+        if not self._log.has_part(path):
+            self._log.watch(path)
+            self._waiting.append(part := _part(path))
+            if 0 < part.next_at < self._resumed_at:
+                raise CannotResumeError
 
     def due(self, before: int) -> Iterator[Part]:
         """Those with unread lines from before an instant, oldest first, so a subagent precedes any that it started."""

@@ -1,7 +1,7 @@
 """What Claude Code's transcripts and its stream have in common: runs, responses and failed requests."""
 
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 from otel_agent_bridge.model import events as ev
 from otel_agent_bridge.model.calls import duration_ns
@@ -39,6 +39,7 @@ class Thread:
         self.answered = False  # the latest response may be the last, but does not say so
         self.answered_at: int | None = None
         self.ended = False
+        self.unnamed = True  # read alone, its next response would give a run its key
 
 
 class Session:
@@ -47,7 +48,9 @@ class Session:
     The stream has no prompt, so the key is the id of the first line that both formats have: the first response.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, live: bool) -> None:
+        self.live = live
+        self.named_early = False  # a live run could not wait for its key
         self.ready: list[ev.Event] = []
         self._out = self.ready
         self.unnamed: ev.RunStarted | None = None
@@ -75,6 +78,7 @@ class Session:
         """`uuid` keys the run if no response ever comes."""
         self.tools.background.begin_run()
         self.name_run(None)
+        self.named_early = False
         self.unnamed = ev.RunStarted(at, f"{AGENT}/{uuid or (at, prompt)}", AGENT, self.id, prompt, folder=self.folder)
         self.unnamed.source_id, self._out = uuid if prompt else None, []
         self.main.response, self.main.asked_at, self.main.answered = None, None, False
@@ -82,10 +86,33 @@ class Session:
 
     def name_run(self, uuid: str | None) -> None:
         if run := self.unnamed:
-            run.key = f"{AGENT}/{uuid}" if uuid else run.key
+            earlier, run.key = run.key, f"{AGENT}/{uuid}" if uuid else run.key
+            covers, run.covered_by = self.places(answered=bool(uuid)) if self.id else ((), ())
             self.run = run
-            self.ready.append(run)
+            self.ready += run, ev.Covers(None, (earlier, *covers))
             self.forget_run()
+        elif self.named_early and uuid:
+            self.named_early = False
+            self.emit(ev.Covers(None, (f"{AGENT}/{uuid}",), same=True))
+
+    def places(self, *, answered: bool) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The keys that the run being named covers, and is covered by.
+
+        Until the first response, a stream and a transcript share only the session and the run's place in it.
+        """
+        raise NotImplementedError
+
+    def place(self, name: Literal["first", "unanswered"]) -> str:
+        return f"{AGENT}/{self.id}/{name}"
+
+    @property
+    def has_held_events(self) -> bool:
+        return bool(self.unnamed and self._out)
+
+    def cover(self, uuid: str | None, thread: Thread) -> None:
+        """Read alone, a subagent's file could key a run on this line. That run is part of this one."""
+        if uuid and self.in_run:
+            self.emit(ev.Covers(None, (f"{AGENT}/{uuid}",), subagent=thread.key))
 
     def forget_run(self) -> None:
         """The prompt was none after all; what came after it belongs to the run before."""
@@ -133,6 +160,9 @@ class Session:
         self.emit(event)
         thread.asked_at = min(at + duration_ns(retry_in_ms), LATEST) if at and retry_in_ms else None
         thread.answered = thread.ended = False
+        if self.live and self.unnamed:
+            self.name_run(None)
+            self.named_early = True
 
     def compacted(self, line: Line | StreamLine, at: int | None, thread: Thread) -> None:
         trigger = line.compact_metadata.trigger if line.compact_metadata else None

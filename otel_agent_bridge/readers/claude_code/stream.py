@@ -4,11 +4,13 @@ from collections.abc import Iterable, Iterator
 
 from otel_agent_bridge.files.log import Log, Probe
 from otel_agent_bridge.model import events as ev
+from otel_agent_bridge.model.identity import session_key
 from otel_agent_bridge.model.terms import StopReason
 from otel_agent_bridge.model.times import instant_or_none
 from otel_agent_bridge.readers.claude_code.prompts import words_of
 from otel_agent_bridge.readers.claude_code.records import ApiEvent, Message, Permission, StreamLine
 from otel_agent_bridge.readers.claude_code.session import (
+    AGENT,
     STOP_REASONS,
     SYNTHETIC,
     Session,
@@ -46,20 +48,22 @@ def recognises(probe: Probe) -> bool:
 
 
 def read(log: Log) -> Iterator[ev.Event]:
-    stream = _Stream()
+    stream = _Stream(live=log.live)
     for line in log.records(StreamLine, skip=_DELTAS):
         if not stream.is_repeat(line.uuid):
             stream.add(line, instant_or_none(line.timestamp or line.written_at) or log.arrival())
             yield from stream.ready
             stream.ready.clear()
-    if not log.growing:
+    if log.growing:
+        stream.name_run(None)
+    else:
         stream.close_run()
     yield from stream.ready
 
 
 class _Stream(Session):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, *, live: bool) -> None:
+        super().__init__(live=live)
         self.subagents: dict[str, Thread] = {}  # by the call that started each
         self.timed = True
         self.idle = True  # before the first turn, or after a result
@@ -90,6 +94,11 @@ class _Stream(Session):
         elif type(line.event) is ApiEvent and line.event.type == "message_delta" and self.run:
             self._final_count(line.event, self._thread(line, at))
 
+    def places(self, *, answered: bool) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        if answered:
+            return (self.place("first"),), ()
+        return (), (self.place("unanswered") if self.has_held_events else session_key(AGENT, self.id or ""),)
+
     def close_run(self) -> None:
         self.name_run(None)
         self._add_totals(self.tally.left_over())
@@ -113,7 +122,7 @@ class _Stream(Session):
         if run := self.unnamed:
             self.timed = at is not None
             run.at = (run.at or at) if self.timed else None
-            self.name_run(line.uuid or (message.id if message else None))
+        self.name_run(line.uuid or (message.id if message else None))
         if not self.timed:
             return None
         self.latest = at or self.latest
@@ -138,6 +147,9 @@ class _Stream(Session):
         if synthetic:
             self.give_up(line, message, at, thread)
             return
+        if thread is not self.main and thread.unnamed:
+            thread.unnamed = False
+            self.cover(line.uuid, thread)
         is_new = (message.id or line.uuid) != thread.response
         event = self.respond(message, line.uuid, at, thread)
         event.estimated, self.start_known = not self.start_known, True

@@ -1,17 +1,24 @@
 """Claude Code: session transcripts from 1.0 on, with their subagents' files."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
 
 from otel_agent_bridge.files.log import Log, Probe
 from otel_agent_bridge.model import events as ev
+from otel_agent_bridge.model.ids import short_digest
+from otel_agent_bridge.model.position import Resume
 from otel_agent_bridge.model.terms import StopReason
 from otel_agent_bridge.model.times import LATEST, instant_or_none
 from otel_agent_bridge.readers.claude_code.parts import SKIPPED, Part, Parts, is_part
 from otel_agent_bridge.readers.claude_code.prompts import what_was_said, words_of
 from otel_agent_bridge.readers.claude_code.records import Attachment, Line, Message, Permission
 from otel_agent_bridge.readers.claude_code.session import (
+    IDS_REMEMBERED,
     STOP_REASONS,
     SYNTHETIC,
     Session,
@@ -48,7 +55,7 @@ def recognises(probe: Probe) -> bool:
 
 
 def read(log: Log) -> Iterator[ev.Event]:
-    transcript = _Transcript(Parts(log))
+    transcript = _Transcript(log)
     ready = transcript.ready
     for line in log.records(Line, skip=SKIPPED):
         if line.type in _READ:
@@ -65,10 +72,31 @@ def usual_folders() -> list[Path]:
     return [Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser() / "projects"]
 
 
+class _State(msgspec.Struct, array_like=True):
+    """What the runs before a resume point leave to those after it."""
+
+    at: int = 0
+    opened_at: int = 0
+    response_at: int | None = None  # the offset of the latest response
+    digests: list[bytes] = []
+
+
+def _digest(line_or_response: object) -> bytes:
+    return short_digest(str(line_or_response))
+
+
+_EARLIER_RUN = ev.RunStarted(None, "")
+
+
 class _Transcript(Session):
-    def __init__(self, parts: Parts) -> None:
-        super().__init__()
-        self.parts = parts
+    def __init__(self, log: Log) -> None:
+        super().__init__(live=log.live)
+        state = msgspec.msgpack.decode(log.saved, type=_State) if log.saved else _State()
+        self.log = log
+        self.parts = Parts(log, state.at)
+        self.earlier = dict.fromkeys(state.digests)  # the lines and responses from before the resume point
+        self.response_at = state.response_at
+        self.resume: Resume | None = None  # at the latest prompt
         self.has_main = False  # without one, this is a subagent's file read alone
         self.inline: dict[str | None, Thread] = {}  # by agent id, or in 1.0 by the id of each of its lines
         self.subagents: dict[str, Thread] = {}  # those announced in this run
@@ -79,9 +107,22 @@ class _Transcript(Session):
         self.opened_at = 0  # lines from before this are a fork's copies
         self.starts_compacted = False
         self.side_requests: dict[str, tuple[int | None, str | None]] = {}  # the time and model, by purpose
+        if log.saved:
+            self.run, self.has_main, self.opened_at = _EARLIER_RUN, True, state.opened_at
+            for line in log.records_at([] if state.response_at is None else [state.response_at], Line):
+                self.main.model = line.message.model if type(line.message) is Message else None
+
+    def snapshot(self, prompt_id: str | None, at: int) -> Callable[[], _State]:
+        ids, state = [*self.seen, *self.responses], _State(at, self.opened_at, self.response_at)
+
+        def finished() -> _State:
+            digests = [*self.earlier, *[_digest(known) for known in ids if known != prompt_id]]
+            return replace(state, digests=digests[-4 * IDS_REMEMBERED :])
+
+        return finished
 
     def add(self, line: Line, thread: Thread | None = None) -> None:
-        if line.uuid and self.is_repeat(line.uuid):
+        if line.uuid and (self.is_repeat(line.uuid) or (self.earlier and _digest(line.uuid) in self.earlier)):
             return
         kind, message, at = line.type, line.message, instant_or_none(line.timestamp)
         thread = thread or (self.thread_of(line) if line.is_sidechain else self.main)
@@ -105,9 +146,13 @@ class _Transcript(Session):
             if not self.seen:
                 self.opened_at = self.opened_at or at or 0
             if type(line.content) is str and line.content.startswith(NOTIFICATION):
-                self.tools.hear(
-                    line.content, at
-                )  # queued when the work ended, which may be long before it is delivered
+                # It is queued when the work ended, which may be long before it is delivered.
+                self.tools.hear(line.content, at)
+
+    def places(self, *, answered: bool) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        if answered or not self.has_main:
+            return (), ()
+        return (self.place("unanswered"),), () if self.run else (self.place("first"),)
 
     def thread_of(self, line: Line) -> Thread:
         if not self.has_main:
@@ -118,8 +163,6 @@ class _Transcript(Session):
 
     def close_run(self, next_prompt_at: int, *, growing: bool = False) -> None:
         """Take in the subagents' work up to the next prompt, and end what only a later line shows to be over."""
-        if growing and self.unnamed:
-            return  # a key given now would change with the first response
         self._drop_command()
         self.name_run(None)
         self.parts.look_beside(list(self.tools.spawned_by))
@@ -195,12 +238,17 @@ class _Transcript(Session):
         usage = message.usage
         response = message.id or line.uuid, usage and (usage.cache_read_input_tokens or usage.input_tokens)
         owner = self.responses.get(response)
+        if not owner and self.earlier and _digest(response) in self.earlier:
+            owner = _EARLIER_RUN
         if thread is not self.main:
             if not owner:  # some subagents' files begin with a copy of the conversation
                 thread.asked_at = asked_at
                 self._enter(line, at, thread)
+            if thread.unnamed:
+                thread.unnamed = bool(owner)
+                self.cover(line.uuid or message.id, thread)
             return not owner
-        if owner and owner is not self.run:
+        if owner and (owner is not self.run or owner is _EARLIER_RUN):
             for call in message.blocks("tool_use"):
                 self.tools.start(call, at, "")
             return False
@@ -209,6 +257,7 @@ class _Transcript(Session):
             self.tentative, thread.asked_at = False, None
             self.emit(ev.RunEnded(None, "unfinished"))  # the prompt had seemed to show that it was over
             self.emit(ev.Prompted(typed.at, typed.prompt or ""))
+            self.emit(ev.Covers(None, (typed.key,)))
             return True
         # A fork copies the lines of the conversation, but not the requests that they refer to.
         unasked = line.request_ref is not None and line.request_ref not in self.requests
@@ -218,10 +267,13 @@ class _Transcript(Session):
         if self.run and self.run.copied and not (copied or self.unnamed or message.model == SYNTHETIC):
             self.close_run(at or 0)  # a fork's own work gets its own run, or the original could replace it
             self.begin_run(asked_at or at, line.uuid)
+            self.resume = None
         self._enter(line, asked_at or at, thread)
         if self.unnamed:
-            self.unnamed.copied = copied
-            self._name_run(line.uuid or message.id)
+            # Until now, the prompt might still have turned out to be part of the run before.
+            self.unnamed.copied, self.unnamed.resume = copied, None if copied else self.resume
+        self._name_run(line.uuid or message.id)
+        self.response_at = self.response_at if message.model == SYNTHETIC else self.log.offset
         self.main.asked_at, self.responses[response] = asked_at, self.run
         return True
 
@@ -243,19 +295,29 @@ class _Transcript(Session):
             self._enter(line, at, thread)
             if thread is self.main:
                 self._name_run(line.uuid)
+            elif thread.unnamed:
+                self.cover(line.uuid, thread)
             self._end(thread, at, "interrupted")
         elif thread is not self.main:
             if said == "prompt" and thread.key:
                 self._enter(line, at, thread, text)
+            if said in ("prompt", "command"):
+                thread.unnamed = True
+                self.cover(line.uuid, thread)
         elif said in ("prompt", "command"):
-            self.close_run(at or LATEST)
-            self.begin_run(at, line.uuid, as_typed(text) if said == "command" else text)
+            self._prompted(line, at, as_typed(text) if said == "command" else text)
             self.tentative = said == "command"
         elif said == "command_output":
             self._drop_command()
         elif line.is_compact_summary and not self.in_run:
             self.starts_compacted = True
         thread.asked_at = at
+
+    def _prompted(self, line: Line, at: int | None, text: str) -> None:
+        self.close_run(at or LATEST)
+        is_clean = at and self.parts.settled and not line.is_sidechain
+        self.resume = self.log.resume_point(partial(self.snapshot, line.uuid, at or 0)) if is_clean else None
+        self.begin_run(at, line.uuid, text)
 
     def _name_run(self, uuid: str | None) -> None:
         self.tentative = False
@@ -301,6 +363,7 @@ class _Transcript(Session):
                 event.error_message = f"Compaction failed with status {came.status}" if came.status else None
             self._enter(line, asked_at or at, self.main)
             self.emit(event)
+            self.cover(line.uuid, self.main)
 
 
-FORMAT = Format("claude-code", recognises, read, is_part, usual_folders)
+FORMAT = Format("claude-code", recognises, read, is_part, usual_folders, is_abridged=True)

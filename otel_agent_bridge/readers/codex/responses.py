@@ -21,7 +21,7 @@ class Responses:
         self.logged_late = False  # up to 0.63, a response's items are written after its usage and its tools
         self.answered = False  # the latest response has a reply and calls no tool
         self._total: Tokens | None = None
-        self._recorded: deque[Usage] = deque(maxlen=RECORDS_REMEMBERED)
+        self.recent_records: deque[Usage] = deque(maxlen=RECORDS_REMEMBERED)
         self._last_response_id: str | None = None
         self._count = 0
         self._open: ev.ModelEnded | None = None
@@ -78,14 +78,14 @@ class Responses:
             return None
         usage = last.usage()
         if usage.input or usage.output:
-            return None if usage in self._recorded else usage
+            return None if usage in self.recent_records else usage
         # The mark of an overflow: a total that fills the window and is made of nothing.
         return usage if total and not total.input_tokens and self.window and total.total_tokens == self.window else None
 
     def recorded(self, record: Payload, at: int | None) -> None:
         if record.usage and (record.response_id is None or record.response_id != self._last_response_id):
             usage, self._last_response_id = record.usage.usage(), record.response_id
-            self._recorded.append(usage)
+            self.recent_records.append(usage)
             self.counted(usage, at, record)
 
     def counted(self, usage: Usage, at: int | None, record: Payload | None = None) -> None:

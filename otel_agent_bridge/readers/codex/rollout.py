@@ -3,9 +3,14 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import msgspec
+
 from otel_agent_bridge.files.log import Log, Probe
 from otel_agent_bridge.model import events as ev
 from otel_agent_bridge.model.calls import duration_ns
+from otel_agent_bridge.model.ids import short_digest
+from otel_agent_bridge.model.position import Resume
+from otel_agent_bridge.model.run import Usage
 from otel_agent_bridge.model.times import instant_or_none
 from otel_agent_bridge.readers.codex import threads
 from otel_agent_bridge.readers.codex.outputs import parsed
@@ -28,14 +33,29 @@ def recognises(probe: Probe) -> bool:
 
 
 def read(log: Log) -> Iterator[ev.Event]:
-    return _Thread(log, None).events()
+    thread = _Thread(log, None)
+    if log.saved:
+        thread.restore(msgspec.msgpack.decode(log.saved, type=_State))
+    return thread.events()
+
+
+class _State(msgspec.Struct, array_like=True):
+    """What the runs before a resume point leave to those after it."""
+
+    context: list[int]  # the offsets of the latest lines that gave the session, its model and its totals
+    runs: int
+    origin: int  # the offset of the line that named the thread at the root of its forks
+    turn_ids: list[bytes]
+    recorded: list[Usage]
+    window: int | None
+    has_items: bool
 
 
 class _Thread:
     def __init__(self, log: Log, parent: "_Thread | None") -> None:
         self.log, self.parent = log, parent
         self.depth: int = parent.depth + 1 if parent else 0
-        self.turn_ids: set[str | None] = set(parent.turn_ids) if parent else set()
+        self.turn_ids: set[bytes] = set(parent.turn_ids) if parent else set()
         self.out: list[ev.Event] = []
         self.responses, self.tools = Responses(self.out), ToolCalls(self.out)
         self.subagents = threads.Subagents(log, lambda part: _Thread(part, self).events(), self.depth)
@@ -51,6 +71,33 @@ class _Thread:
         self.error: tuple[str | None, str | None] | None = None
         self.written: int | None = None  # the time of the last line that was handled
         self.gap = 0
+        self.context: dict[str, int] = {}
+        self.origin_at = 0
+        self.resume: Resume | None = None
+
+    def snapshot(self) -> Callable[[], _State]:
+        responses, context, turn_ids = self.responses, list(self.context.values()), list(self.turn_ids)
+        recorded = list(responses.recent_records)
+        state = _State(context, self.runs, self.origin_at, turn_ids, recorded, responses.window, self.tools.has_items)
+        return lambda: state
+
+    def restore(self, state: _State) -> None:
+        for offset, line in zip(sorted(state.context), self.log.records_at(state.context, Line), strict=True):
+            payload = line.payload or line
+            if (kind := payload.type or line.type) == "token_count":
+                self.responses.new_usage(payload)
+            else:
+                _HANDLERS[kind](self, payload, None)
+            self.context[kind or "session_meta"] = offset
+        for line in self.log.records_at([state.origin] * (state.origin > self.context.get("session_meta", 0)), Line):
+            self.origin = (line.payload or line).id
+        self.runs, self.origin_at, self.turn_ids, self.copying = state.runs, state.origin, set(state.turn_ids), False
+        self.responses.recent_records += state.recorded
+        self.responses.window, self.tools.has_items = state.window, state.has_items
+
+    def offer_resume_point(self) -> None:
+        is_clean = self.subagents.settled and not self.copying and "session_meta" in self.context
+        self.resume = self.log.resume_point(self.snapshot) if is_clean else None
 
     def events(self) -> Iterator[ev.Event]:
         out = self.out
@@ -80,16 +127,18 @@ class _Thread:
             self.leave_run(None)  # several rollouts may have been joined into one file
             self.session, self.turn, self.runs, self.responses = meta, None, 0, Responses(self.out)
             self.responses.provider, self.responses.inherits_total = meta.model_provider, bool(meta.forked_from_id)
-            self.origin = meta.forked_from_id or meta.id
+            self.origin, self.context = meta.forked_from_id or meta.id, {"session_meta": self.log.offset}
             self.copying = bool(meta.forked_from_id) and not (meta.history_base or meta.subagent_history_start_ordinal)
         elif meta.id != self.session.id and not self.runs:
-            self.origin, self.copying = meta.id, True
+            self.origin, self.origin_at, self.copying = meta.id, self.log.offset, True
 
     def turn_started(self, turn: Payload, at: int | None) -> None:
         self.leave_run(at)
-        self.skipping = self.parent is not None and turn.turn_id is not None and turn.turn_id in self.parent.turn_ids
+        self.offer_resume_point()
+        digest = short_digest(turn.turn_id or "")
+        self.skipping = self.parent is not None and digest in self.parent.turn_ids
         if codex_run_key(turn.turn_id):
-            self.turn_ids.add(turn.turn_id)
+            self.turn_ids.add(digest)
         self.copying = self.copying and (
             self.skipping if self.parent else threads.predates(turn, self.session, self.gap)
         )
@@ -124,6 +173,7 @@ class _Thread:
         name = (session.agent_nickname or "subagent") if self.parent else "codex"
         self.run = ev.RunStarted(start, key, name, session.id, prompt, turn_id, session.cwd, copied=self.copying)
         self.run.commit = text_at(session.git, "commit_hash")
+        self.run.resume, self.resume = self.resume, None
         self.out.append(self.run)
         self.responses.begin_run(None if self.copying else start)
         self.tools.begin_run()
@@ -132,6 +182,7 @@ class _Thread:
         text = "\n".join(texts_of(payload.message or payload.content))
         if self.turn is None:
             self.leave_run(at)
+            self.offer_resume_point()
             self.copying = self.copying and threads.predates(payload, self.session, self.gap)
         at = None if self.copying else at
         if self.run:
@@ -142,7 +193,8 @@ class _Thread:
         self.requested = False
 
     def turn_context(self, context: Payload, at: int | None) -> None:
-        self.responses.model = context.model or self.responses.model
+        if context.model:
+            self.responses.model, self.context["turn_context"] = context.model, self.log.offset
         if self.turn is None and self.run:  # old rollouts have one for each request
             self.responses.begin_request(at)
             if self.requested:
@@ -175,6 +227,8 @@ class _Thread:
         self.error, self.key_pending = None, False
 
     def token_count(self, count: Payload, at: int | None) -> None:
+        if count.info:
+            self.context["token_count"] = self.log.offset
         if (usage := self.responses.new_usage(count)) is None:
             return
         self.need_run(at)
@@ -182,6 +236,7 @@ class _Thread:
             self.errored(Payload(codex_error_info="context_window_exceeded"), at)
             return
         if self.key_pending and self.run:  # forks may go on with one prompt, so its first response tells them apart
+            self.out.append(ev.Covers(None, (self.run.key,)))
             self.run.key += f"/{usage.input}/{usage.cache_read}/{usage.output}"
         if self.turn is None:
             self.responses.expect_late_items()
@@ -293,4 +348,4 @@ _HANDLERS: dict[str, Callable[[_Thread, Payload, int | None], None]] = {
 }
 _RUN_STARTERS = (_Thread.turn_started, _Thread.prompted)  # they decide whether the copied part goes on
 
-FORMAT = Format("codex", recognises, read, threads.is_subagent, threads.usual_folders)
+FORMAT = Format("codex", recognises, read, threads.is_subagent, threads.usual_folders, is_abridged=True)

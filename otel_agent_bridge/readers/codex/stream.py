@@ -4,11 +4,17 @@ import hashlib
 import os
 import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from typing import cast
 
 import msgspec
 
+from otel_agent_bridge.errors import SourceError
 from otel_agent_bridge.files.log import Log, Probe
+from otel_agent_bridge.files.notices import Notices
 from otel_agent_bridge.model import events as ev
 from otel_agent_bridge.model import tools
 from otel_agent_bridge.model.run import Usage
@@ -34,27 +40,82 @@ def recognises(probe: Probe) -> bool:
     return kind in ("item.started", "item.completed") and "item" in probe
 
 
+def thread_of(log: Log) -> str | None:
+    return text_at(next((probe for probe in log.probes() if recognises(probe)), {}), "thread_id")
+
+
 def read(log: Log) -> Iterator[ev.Event]:
-    if log.live:
-        yield from _Stream().events(log)
-        return
-    # The thread id is no key, since each resume repeats it; a run is keyed on all its events.
+    return _live(log) if log.live else _saved(log)
+
+
+def _saved(log: Log) -> Iterator[ev.Event]:
+    stream, keys = _Stream(), _Keys()
+    earlier = list(_totals_in(log.siblings))
     held: list[ev.Event] = []
-    seen: Counter[str] = Counter()
-    for event in _Stream().events(log):
-        if type(event) is ev.RunStarted:
-            yield from _keyed(held, seen)
+    for event in chain(stream.events(log.records(StreamLine), lambda: None), [None]):
+        if held and (event is None or type(event) is ev.RunStarted):
+            *stages, cast(ev.RunStarted, held[0]).key = keys.stages
+            yield from (*held, ev.Covers(None, tuple(stages)))
             held = []
-        held.append(event)
-    yield from _keyed(held, seen)
+        if event:
+            keys.add(event)
+            if type(event) is ev.ModelEnded and event.usage and event.usage is stream.totals.get(stream.thread_id):
+                event.usage = _since(earlier, stream.thread_id, event.usage)
+            held.append(event)
 
 
-def _keyed(events: list[ev.Event], seen: Counter[str]) -> list[ev.Event]:
-    if events and isinstance(started := events[0], ev.RunStarted):
-        digest = hashlib.sha256(msgspec.json.encode([started.session_id, events[1:]])).hexdigest()
-        seen[digest] += 1
-        started.key = f"codex-stream/{digest}/{seen[digest]}"
-    return events
+def _live(log: Log) -> Iterator[ev.Event]:
+    """A run gets its key at once. At its end, it turns out to be the run that a file of these lines would give."""
+    timed, untimed, keys = _Stream(), _Stream(), _Keys()
+    for line in log.records(StreamLine):
+        for event in untimed.line(line, None):
+            keys.add(event)
+        for event in timed.line(line, log.arrival()):
+            yield event
+            if type(event) is ev.RunEnded:
+                yield ev.Covers(None, (keys.stages[-1],), same=True)
+    yield from timed.events((), log.arrival)
+
+
+class _Keys:
+    """The thread id is no key, since each resume repeats it. So a run is keyed on all its events so far."""
+
+    def __init__(self) -> None:
+        self.stages: list[str] = []  # the latest run's key after each of its events
+        self._digest = hashlib.sha256()
+        self._uses: Counter[str] = Counter()
+
+    def add(self, event: ev.Event) -> None:
+        if type(event) is ev.RunStarted:
+            self.stages, self._digest = [], hashlib.sha256(b"[%s,[" % msgspec.json.encode(event.session_id))
+        else:
+            self._digest.update(b"," * (len(self.stages) > 1) + msgspec.json.encode(event))
+        whole = self._digest.copy()
+        whole.update(b"]]")
+        self._uses[digest := whole.hexdigest()] += 1
+        self.stages.append(f"codex-stream/{digest}/{self._uses[digest]}")
+
+
+def _totals_in(paths: list[Path]) -> Iterator[tuple[str | None, Usage]]:
+    """Each thread's totals so far, as other files give them. Damage is reported when a file is read for its runs."""
+    for path in paths:
+        with suppress(SourceError), Log.open(path, Notices()) as log:
+            thread_id = None
+            for line in log.records(StreamLine):
+                thread_id = line.thread_id or thread_id
+                if line.type == "turn.completed" and line.usage and line.usage.cache_write_input_tokens is not None:
+                    yield thread_id, line.usage.usage()
+
+
+def _since(totals: list[tuple[str | None, Usage]], thread_id: str | None, total: Usage) -> Usage:
+    """What a thread's total has gained since the latest of these that is below it."""
+    steps = (_less(total, before) for thread, before in totals if thread == thread_id and before != total)
+    return min(filter(None, steps), key=lambda step: step.input, default=total)
+
+
+def _less(total: Usage, before: Usage) -> Usage | None:
+    counts = [now - then for now, then in zip(*map(msgspec.structs.astuple, (total, before)), strict=True)]
+    return Usage(*counts) if min(counts) >= 0 else None
 
 
 class _Stream:
@@ -67,13 +128,13 @@ class _Stream:
         self.started: set[str] = set()
         self.runs = 0
 
-    def events(self, log: Log) -> Iterator[ev.Event]:
-        for line in log.records(StreamLine):
-            yield from self._line(line, log.arrival())
+    def events(self, lines: Iterable[StreamLine], arrival: Callable[[], int | None]) -> Iterator[ev.Event]:
+        for line in lines:
+            yield from self.line(line, arrival())
         if self.error:
-            yield from self._failed(log.arrival())
+            yield from self._failed(arrival())
 
-    def _line(self, line: StreamLine, at: int | None) -> Iterator[ev.Event]:
+    def line(self, line: StreamLine, at: int | None) -> Iterator[ev.Event]:
         kind = line.type
         if kind == "thread.started":
             if self.error:
@@ -134,8 +195,7 @@ class _Stream:
         self.totals[self.thread_id] = total
         if before is None or tokens.cache_write_input_tokens is None:
             return total
-        counts = [now - then for now, then in zip(*map(msgspec.structs.astuple, (total, before)), strict=True)]
-        return Usage(*counts) if min(counts) >= 0 else total
+        return _less(total, before) or total
 
 
 def _typed(command: object) -> str | None:
@@ -149,4 +209,4 @@ def _typed(command: object) -> str | None:
     return tools.command_text(command)
 
 
-FORMAT = Format("codex-stream", recognises, read, abridges=("codex",))
+FORMAT = Format("codex-stream", recognises, read, abridges=("codex",), series=thread_of)

@@ -59,12 +59,24 @@ class Subagents:
         self._log, self._read, self._depth = log, read, depth
         self._tasks: list[_Task] = []
         self._seen: set[str] = set()
+        self._is_one_missing = False
+
+    @property
+    def settled(self) -> bool:
+        """Nothing of a subagent that was started so far is left for a later run, or has yet to appear."""
+        return not (self._tasks or self._is_one_missing)
 
     def spawned(self, thread_id: str, call_id: str | None, task: str | None, at: int | None) -> None:
         if thread_id in self._seen or self._log.path is None or self._depth >= MAX_DEPTH:
             return
         self._seen.add(thread_id)
-        for number, path in enumerate(_rollouts_of(thread_id, self._log.path.absolute(), at)):
+        folders = list(_likely_folders(self._log.path.absolute().parent, at))
+        if not (paths := _rollouts_of(thread_id, folders)):
+            for folder in folders:
+                self._log.watch(folder)
+            paths = _rollouts_of(thread_id, folders)  # it may have appeared just before the watch began
+            self._is_one_missing |= not paths
+        for number, path in enumerate(paths):
             if part := self._log.related(path):
                 with part:
                     if number == 0:  # any other is its compressed twin, taken in so that it is not read alone
@@ -85,17 +97,17 @@ class Subagents:
         for event in self._read(part):
             if type(event) is ev.RunStarted:
                 started = ev.SubagentStarted(event.at, event.key, call_id, event.agent, event.prompt or task)
-                self._tasks.append(_Task(started, []))
+                self._tasks.append(_Task(started, [ev.Covers(None, (event.key,), subagent=event.key)]))
                 call_id = task = None
             else:
                 event.subagent = event.subagent or self._tasks[-1].started.key
                 self._tasks[-1].events.append(event)
 
 
-def _rollouts_of(thread_id: str, parent: Path, at: int | None) -> list[Path]:
+def _rollouts_of(thread_id: str, folders: list[Path]) -> list[Path]:
     """Only the folders in which Codex can have put it are listed, however many days the history has."""
     ending = f"-{thread_id}.jsonl"
-    for folder in _likely_folders(parent.parent, at):
+    for folder in folders:
         try:
             names = [name for name in os.listdir(folder) if ending in name]  # noqa: PTH208
         except OSError:

@@ -1,8 +1,6 @@
 """Subagents whose log has the same format as their parent's, and is read by the same code."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 
 from otel_agent_bridge.files.log import Log
 from otel_agent_bridge.model import events as ev
@@ -17,21 +15,18 @@ def as_subagent(events: Iterable[ev.Event], key: str, call_id: str | None, name:
         if type(event) is not ev.RunStarted:
             event.subagent = event.subagent or key
             yield event
-        elif started:
+            continue
+        if started:
             yield ev.Prompted(event.at, event.prompt or "", subagent=key)
         else:
             started = True
             yield ev.SubagentStarted(event.at, key, call_id, name or event.agent, event.prompt)
-
-
-def open_part(log: Log, path: Path) -> Log | None:
-    """`Log.related`, for a path that a log gave: it may be too long to look for, or hold a null byte."""
-    return log.related(path) if os.path.isfile(path) else None  # noqa: PTH113
+        yield ev.Covers(None, (event.key,), subagent=key)
 
 
 def read_beside(log: Log, names: tuple[str, ...], read: Callable[[Log], Iterable[ev.Event]]) -> Iterator[ev.Event]:
     """The events of a file below the log's folder, if any. `names` come from the log, so none may lead elsewhere."""
     plain = all(name.strip(".") and _NOT_IN_A_NAME.isdisjoint(name) for name in names)
-    if plain and log.path and (part := open_part(log, log.path.parent.joinpath(*names))):
+    if plain and log.path and (part := log.related(log.path.parent.joinpath(*names))):
         with part:
             yield from read(part)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import cast
 
 from otel_agent_bridge.model import events as ev
-from otel_agent_bridge.model.run import UNNAMED, Usage
+from otel_agent_bridge.model.run import UNNAMED, ModelCall, Run, Turn, Usage
 from otel_agent_bridge.model.terms import ERROR_CLASSES, ErrorClass, MarkKind, Status
 from otel_agent_bridge.readers.events.schema import LoggedEvent, PlanEvent, TurnEvent
 
@@ -36,21 +36,26 @@ def run_started(events: list[LoggedEvent], key: str) -> ev.RunStarted:
 
 
 class Translator:
-    """Give it one run's events, in order."""
+    """Give it one run's events, in order. `head` is the run so far, if its earlier events are gone."""
 
-    def __init__(self) -> None:
-        self._model: str | None = None
-        self._provider: str | None = None
+    def __init__(self, head: Run | None = None) -> None:
+        self.model, self.provider = head.origin.model if head else (None, None)
         self._turn: int | None = None
         self._prompt: str | None = None
         self._run_has_usage = self._turn_has_usage = False
+        for node in sorted(head.nodes, key=lambda node: node.index) if head else ():
+            if type(node) is Turn:
+                self._turn, self._turn_has_usage = node.number, False
+            elif type(node) is ModelCall:
+                self._turn_has_usage |= node.usage is not None
+                self._run_has_usage |= self._turn_has_usage
 
     def events(self, event: LoggedEvent) -> Iterator[ev.Event]:
         return self._turn_event(event) if type(event) is TurnEvent else _plan_event(cast(PlanEvent, event))
 
     def _turn_event(self, event: TurnEvent) -> Iterator[ev.Event]:
         at, kind = event.at, event.type
-        self._model, self._provider = event.model or self._model, event.provider or self._provider
+        self.model, self.provider = event.model or self.model, event.provider or self.provider
         is_later_turn = event.turn is not None and (self._turn is None or event.turn > self._turn)
         if kind == "turn_start" or (is_later_turn and not kind.startswith("agent_")):
             if kind != "turn_start" or event.turn is None or event.turn != self._turn:
@@ -75,7 +80,7 @@ class Translator:
         if event.role not in (None, "assistant") and not event.usage:
             return
         if event.type == "message_start":
-            yield ev.ModelStarted(event.at, event.message_id, self._model, self._provider)
+            yield ev.ModelStarted(event.at, event.message_id, self.model, self.provider)
         elif event.type == "message_update":
             yield ev.ModelUpdated(event.at, event.message_id)
         else:
@@ -95,7 +100,7 @@ class Translator:
             yield total
 
     def _model_ended(self, event: TurnEvent) -> ev.ModelEnded:
-        ended = ev.ModelEnded(event.at, event.message_id, model=self._model, provider=self._provider)
+        ended = ev.ModelEnded(event.at, event.message_id, model=self.model, provider=self.provider)
         if usage := event.usage:
             self._run_has_usage = self._turn_has_usage = True
             ended.cost_usd = usage.cost

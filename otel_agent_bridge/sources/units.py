@@ -1,0 +1,155 @@
+"""Reads one unit, a log with its subagents' files, from its checkpoint on. This is what processes share out."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import chain, dropwhile
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from otel_agent_bridge.errors import SourceError
+from otel_agent_bridge.files.log import CannotResumeError, Log
+from otel_agent_bridge.files.notices import Notices
+from otel_agent_bridge.files.streams import MISSING, UnreadableError, stamp
+from otel_agent_bridge.model.assembler import Assembler
+from otel_agent_bridge.model.events import RunStarted
+from otel_agent_bridge.model.identity import session_key
+from otel_agent_bridge.model.ids import derive_run_id
+from otel_agent_bridge.model.position import Resume
+from otel_agent_bridge.model.run import Run
+from otel_agent_bridge.pipeline import Pipeline
+from otel_agent_bridge.readers.format import Format
+from otel_agent_bridge.sources.batch import Entry, TempRunFile
+from otel_agent_bridge.sources.detect import EVENTS, Detected, detect
+from otel_agent_bridge.sources.locate import Input
+from otel_agent_bridge.sources.open_runs import Waiting
+from otel_agent_bridge.store.checkpoints import Checkpoint, Saved
+
+
+class Task(NamedTuple):
+    file: Input
+    last: Checkpoint | None = None  # to go on from, if the file still fits it
+    stream: Log | None = None  # for what can be opened only once, such as standard input
+    alone: bool = False  # read it now, even if it is a part or one of a series
+    siblings: tuple[Path, ...] = ()
+    is_restated: bool = False  # as in `Entry`
+
+
+@dataclass
+class FileResult:
+    checkpoint: Checkpoint
+    notices: Notices = field(default_factory=Notices)
+    resumed: bool = False
+    # Why it has not been read yet: another file may take it in, or its runs may depend on other files.
+    deferred: Literal["part", "series", "events", "spans"] | None = None
+    series: str = ""
+
+
+def read_file(task: Task, waiting: Waiting, read: Callable[[Task, Log, Detected, FileResult], object]) -> FileResult:
+    """Open a file and have it `read`. Whatever is wrong with it ends up in the result's notices."""
+    file = task.file
+    result = FileResult(Checkpoint({} if task.stream else {file.unit: stamp(file.path)}))
+    try:
+        with task.stream or Log.open(file.path, result.notices) as log:
+            result.notices, log.folder = log.notices, file.folder
+            if not task.stream:
+                result.checkpoint.growing_until = waiting.growing_until(file, log.modified)
+                log.growing = result.checkpoint.growing_until is not None
+            if detected := detect(log):
+                result.checkpoint.recognised = True
+                read(task, log, detected, result)
+            elif file.folder:
+                result.notices = Notices(passed_over=1)  # what is wrong with it is none of our business
+            else:
+                result.notices = Notices(errors=[str(log.unrecognised())])
+    except CannotResumeError:
+        return read_file(task._replace(last=None), waiting, read)
+    except SourceError as error:
+        result.notices.errors.append(str(error))
+    except UnreadableError as error:
+        result.notices.errors.append(f"{file.path} {error}.")
+    except OSError as error:
+        result.notices.errors.append(f"Cannot read {file.path}: {error.strerror}.")
+    return result
+
+
+def resume(log: Log, task: Task, result: FileResult) -> Saved | None:
+    """Move to where the last reading can be taken up, if what came before that is as it was. Else to the start."""
+    last, unit = task.last, task.file.unit
+    if last and (saved := last.saved):
+        earlier = {part: last.stamps[part] for part in last.parts[: saved.parts]} | dict.fromkeys(saved.absent, MISSING)
+        before, now = last.stamps[unit], result.checkpoint.stamps[unit]
+        is_appended_to = now == before or now[1] > before[1]
+        if is_appended_to and all(stamp(part) == was for part, was in earlier.items()) and log.seek(saved.position):
+            log.parts += last.parts[: saved.parts]
+            log.watched |= earlier
+            log.saved, result.resumed, result.checkpoint.saved = saved.reader, True, saved
+            return saved
+    log.seek()
+    return None
+
+
+def stamp_origin(run: Run, detected: Format | None, unit: bytes, read_at: int) -> Run:
+    """Say where a run was read, and what its format shares with others."""
+    run.origin.unit, run.origin.read_at = unit, read_at
+    if detected and (session := run.session_id):
+        run.covered_by += tuple(derive_run_id(session_key(fuller, session)) for fuller in detected.abridges)
+        if detected.is_abridged:
+            run.covers = (derive_run_id(session_key(detected.name, session)), *run.covers)
+    return run
+
+
+class UnitReader:
+    """With `saving`, each unit's checkpoint says where reading can go on."""
+
+    def __init__(self, pipeline: Pipeline, file: TempRunFile, waiting: Waiting, *, saving: bool) -> None:
+        self._pipeline = pipeline
+        self._file = file
+        self._waiting = waiting
+        self._saving = saving
+
+    def read(
+        self, task: Task, log: Log, detected: Detected, result: FileResult, take: Callable[[Entry], object]
+    ) -> None:
+        if not isinstance(detected, Format):
+            result.deferred = "events" if detected == EVENTS else "spans"
+            return
+        is_part = detected.is_part(log)
+        if not task.alone and (is_part or (series := detected.series(log))):
+            result.deferred, result.series = ("part", "") if is_part else ("series", f"{detected.name}/{series}")
+            return
+        pipeline, checkpoint, unit, read_at = self._pipeline, result.checkpoint, task.file.unit, time.time_ns()
+        pipeline.forget_sessions()
+        saved, point, last = None, None, task.last
+        has_grown = bool(last and task.file.size > last.stamps[unit][1] and all(map(os.path.exists, last.parts)))
+        log.siblings = list(task.siblings)
+        if self._saving and not task.stream:
+            saved, log.offer_from = resume(log, task, result), 1
+        if saved:
+            pipeline.restore_sessions(saved.sessions)
+            log.offer_from = saved.position.offset + 1
+
+        def note_point(found: Resume, anchor: int) -> None:
+            nonlocal point
+            point = found, pipeline.save_sessions(), anchor
+            # Only the last counts. Halving what is left finds one near it, at the cost of a few.
+            log.offer_from = (found.position.offset + task.file.size) / 2
+
+        events = dropwhile(lambda event: type(event) is not RunStarted, detected.read(log))
+        for run in Assembler(saved.anchor if saved else log.modified, note_point).runs(events):
+            run.origin.is_part, run.origin.has_grown = is_part, has_grown
+            entry = self._file.add(pipeline.prepare(stamp_origin(run, detected, unit, read_at)))
+            modified = chain([log.modified], (at for at, _, _ in log.watched.values()))
+            entry.open_until = self._waiting.open_until(task.file, run, modified)
+            entry.unclaimed_until = (checkpoint.growing_until or 0) if is_part else 0
+            entry.is_restated = task.is_restated
+            take(entry)
+        checkpoint.parts = log.parts
+        checkpoint.stamps = log.watched | checkpoint.stamps
+        if point:
+            found, sessions, anchor = point
+            state = msgspec.msgpack.encode(found.state())
+            checkpoint.saved = Saved(found.position, state, sessions, anchor, found.parts, found.absent)

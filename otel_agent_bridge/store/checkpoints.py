@@ -1,0 +1,134 @@
+"""What a sink has of each unit, and what was learnt in reading it, so that a log costs only its new part.
+
+The store and the ledger each keep their own. Nothing here is needed for a right result but the head of a rotated run.
+"""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from otel_agent_bridge.files.streams import Stamp
+from otel_agent_bridge.model.position import Position
+from otel_agent_bridge.store.database import connect, execute_all, reported, transaction
+
+CHECKPOINT_TABLES = """
+    CREATE TABLE checkpoints (
+        unit BLOB, scope TEXT, config BLOB NOT NULL, at INTEGER NOT NULL, checkpoint BLOB, PRIMARY KEY (unit, scope)
+    );
+    CREATE TABLE links (link TEXT, unit BLOB, position BLOB, PRIMARY KEY (link, unit)) WITHOUT ROWID;
+    CREATE INDEX links_by_unit ON links (unit);
+    CREATE TABLE states (key TEXT PRIMARY KEY, at INTEGER NOT NULL, state BLOB)
+"""
+LINKS_PER_TRANSACTION = 4096
+
+
+class Saved(Struct, array_like=True, gc=False):
+    """The start of a run before which every run is closed, and all that is needed to read on from there."""
+
+    position: Position
+    reader: bytes = b""
+    sessions: bytes = b""  # from `Pipeline.save_sessions`
+    anchor: int = 0  # for the assembler
+    parts: int = 0  # how many of the unit's parts belong to the runs before
+    absent: list[bytes] = []  # and the parts that those lacked
+    holds_earlier: bool = False  # in an event file, where runs interleave, one that began before is still open
+
+
+class Checkpoint(Struct, array_like=True, gc=False):
+    """A unit as it was when it was read."""
+
+    stamps: dict[bytes, Stamp]  # of its main file, its parts, and the places where more of them may appear
+    parts: list[bytes] = []
+    recognised: bool = False
+    growing_until: int | None = None  # set if it was read as growing, which leaves out what is not settled yet
+    saved: Saved | None = None
+    is_due: bool = False  # read it again though it has not changed, since it has an open run
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(Checkpoint).decode
+_decode_position = msgspec.msgpack.Decoder(Position | None).decode
+
+
+def temporary_checkpoints() -> "Checkpoints":
+    return Checkpoints(connect(None, [partial(execute_all, script=CHECKPOINT_TABLES)]), None)
+
+
+class Checkpoints:
+    """`scope` names the sink, and `config` stands for all that decides a unit's spans, besides the unit."""
+
+    def __init__(self, database: sqlite3.Connection, path: Path | None, scope: str = "", config: bytes = b"") -> None:
+        self._database = database
+        self._path = path
+        self._scope, self.config = scope, config
+        self._new_links: list[tuple[str, bytes, bytes]] = []
+
+    def get(self, unit: bytes) -> Checkpoint | None:
+        query = "SELECT checkpoint FROM checkpoints WHERE (unit, scope, config) = (?, ?, ?)"
+        try:
+            return next((_decode(packed) for (packed,) in self._select(query, unit, self._scope, self.config)), None)
+        except (msgspec.DecodeError, TypeError):  # damaged, so the unit is read again
+            return None
+
+    def save(self, checkpoints: dict[bytes, Checkpoint]) -> None:
+        rows = (
+            (unit, self._scope, self.config, checkpoint.stamps[unit][0], _encode(checkpoint))
+            for unit, checkpoint in checkpoints.items()
+        )
+        if checkpoints:
+            with self._writing():
+                self._database.executemany("REPLACE INTO checkpoints VALUES (?, ?, ?, ?, ?)", rows)
+
+    def linked(self, link: str) -> dict[bytes, Position | None]:
+        """The files that have some of a run or a trace, each with the first record of it."""
+        rows = self._select("SELECT unit, position FROM links WHERE link = ?", link)
+        return {unit: _decode_position(position) for unit, position in rows}
+
+    def link(self, link: str, unit: bytes, position: Position | None = None) -> None:
+        """It holds from the next `flush`."""
+        self._new_links.append((link, unit, _encode(position)))
+        if len(self._new_links) >= LINKS_PER_TRANSACTION:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._new_links:
+            with self._writing():
+                self._database.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", self._new_links)
+            self._new_links.clear()
+
+    def unlink(self, unit: bytes) -> None:
+        if self._select("SELECT 1 FROM links WHERE unit = ? LIMIT 1", unit):
+            with self._writing():
+                self._database.execute("DELETE FROM links WHERE unit = ?", (unit,))
+
+    def state(self, key: str) -> tuple[int, bytes | None]:
+        """What `keep` was last given for this key."""
+        return next(iter(self._select("SELECT at, state FROM states WHERE key = ?", key)), (0, None))
+
+    def keep(self, states: dict[str, tuple[int, bytes | None]]) -> None:
+        """Each is masked, and is deleted with the runs of its time."""
+        with self._writing():
+            self._database.executemany("REPLACE INTO states VALUES (?, ?, ?)", [(k, *v) for k, v in states.items()])
+
+    def prune(self, before: int, units: Iterable[bytes] = ()) -> None:
+        """Forget these units, and all that is from before this instant."""
+        self._select("PRAGMA secure_delete = ON")
+        with self._writing():
+            self._database.executemany("DELETE FROM checkpoints WHERE unit = ?", [(unit,) for unit in units])
+            for table in ("checkpoints", "states"):
+                self._database.execute(f"DELETE FROM {table} WHERE at < ?", (before,))
+
+    def _select(self, query: str, *values: object) -> list[Any]:
+        with reported(self._path):
+            return self._database.execute(query, values).fetchall()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        with reported(self._path), transaction(self._database):
+            yield

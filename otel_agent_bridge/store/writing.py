@@ -1,0 +1,179 @@
+"""Putting runs into the store's tables: a whole run replaces its lesser copies, and pieces merge by span id."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+import msgspec
+from msgspec.structs import replace
+
+from otel_agent_bridge.model.identity import renamed
+from otel_agent_bridge.model.run import Feedback
+from otel_agent_bridge.pipeline import Pipeline
+from otel_agent_bridge.settings import Settings
+from otel_agent_bridge.spans.to_runs import to_runs
+from otel_agent_bridge.store.database import transaction
+from otel_agent_bridge.store.filters import listed
+from otel_agent_bridge.store.index import RunIndex
+from otel_agent_bridge.store.rows import DAMAGE, UNKNOWN, Row, checksum, decode_row, run_in, spans_in, store_row
+
+WRITES_REMEMBERED = 100_000  # whoever last looked longer ago reads the store afresh
+
+_encode = msgspec.msgpack.Encoder().encode
+
+
+@contextmanager
+def writing(database: sqlite3.Connection) -> Iterator["Writer"]:
+    """One transaction."""
+    with transaction(database):
+        yield (writer := Writer(database))
+        if writer.changed:
+            latest = database.execute("INSERT INTO writes VALUES (NULL, randomblob(8))").lastrowid
+            database.execute("DELETE FROM writes WHERE id < ? - ?", (latest, WRITES_REMEMBERED))
+
+
+class Writer:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self.changed: list[str] = []  # the ids of the runs that are new or different
+        self._execute = database.execute
+        self._index = RunIndex(database)
+
+    def add(self, row: Row, settings: Settings, *, may_wait: bool) -> None:
+        """The settings are for judging another program's trace afresh when more of it arrives."""
+        run, execute = row.summary, self._execute
+        if not run.spans:  # only a rating, which waits for its run if that is not here yet
+            is_here = execute("SELECT 1 FROM runs WHERE run_id = ?", (run.run_id,)).fetchone()
+            others = [] if is_here else self._index.known_as(run.run_id)
+            self.keep_feedback(others[0] if others else run.run_id, row.contents.feedback)
+        elif stored := self._to_merge_with([row]):
+            self.keep_feedback(run.run_id, row.contents.feedback)
+            # Merging costs as much as the whole trace, so it is done each time that the trace has doubled.
+            query = "SELECT waiting FROM pieces WHERE trace_id = ? ORDER BY id DESC"
+            waiting = run.spans + (execute(query, (run.trace_id,)).fetchone() or (0,))[0]
+            judging = _encode((settings.strict, settings.checks))
+            execute("INSERT INTO pieces VALUES (NULL, ?, ?, ?, ?)", (run.trace_id, waiting, judging, _encode(row)))
+            if not may_wait or waiting >= sum(stored.values()):
+                self._merge(run.trace_id)
+        else:
+            self._put(row)
+
+    def merge_waiting(self) -> None:
+        for (trace_id,) in self._execute("SELECT DISTINCT trace_id FROM pieces").fetchall():
+            self._merge(trace_id)
+
+    def keep_feedback(self, run_id: str, feedback: Iterable[Feedback]) -> None:
+        for given in feedback:
+            values = run_id, given.at, given.rating, given.comment
+            self._execute("INSERT OR IGNORE INTO feedback VALUES (?, ?, ?, ?)", values)
+
+    def forget(self, run_id: str) -> None:
+        self._delete(run_id)
+        self._index.remove(run_id)
+        self._execute("DELETE FROM feedback WHERE run_id = ?", (run_id,))
+
+    def _to_merge_with(self, rows: list[Row]) -> dict[str, int]:
+        """The stored runs of their trace that these are pieces of, or share other programs' spans with; with sizes."""
+        query = """SELECT run_id, adopted, spans FROM runs JOIN origins ON run = id
+                   WHERE trace_id = ?1 AND (adopted OR ?2 OR run_id IN (SELECT value FROM json_each(?3)))"""
+        ids, adopted = {row.summary.run_id for row in rows}, any(row.contents.adopted for row in rows)
+        values = rows[0].summary.trace_id, adopted, msgspec.json.encode(ids).decode()
+        found = self._execute(query, values).fetchall()
+        is_needed = adopted or not all(row.contents.whole for row in rows) or any(adopted for _, adopted, _ in found)
+        return {run_id: spans for run_id, _, spans in found} if is_needed else {}
+
+    def _merge(self, trace_id: str) -> None:
+        query = "SELECT settings, row FROM pieces WHERE trace_id = ? ORDER BY id DESC"
+        rows, copies, pieces = [], [], self._execute(query, (trace_id,)).fetchall()
+        self._execute("DELETE FROM pieces WHERE trace_id = ?", (trace_id,))
+        for _, packed in pieces:
+            with suppress(*DAMAGE):
+                rows.append(decode_row(packed))
+                copies.append(spans_in(rows[-1].contents.spans))
+        stored = self._to_merge_with(rows) if rows else {}
+        for run_id in stored:
+            with suppress(*DAMAGE):
+                query = "SELECT packed FROM runs JOIN spans ON run = id WHERE run_id = ?"
+                copies.append(spans_in(self._execute(query, (run_id,)).fetchone()[0]))
+        runs, pipeline = to_runs(copies), _pipeline(pieces[0][0])
+        origins = {row.summary.run_id: row.contents.origin for row in rows}
+        for run in runs:
+            run.origin = replace(origins.get(run.run_id, run.origin), revisions=run.origin.revisions)
+            if not run.concluded:
+                pipeline.forget_sessions()
+                pipeline.conclude(run)
+            self._put(store_row(run), force=True)
+        for run_id in stored.keys() - {run.run_id for run in runs} if runs else ():
+            self._absorb(run_id, runs[0].run_id)
+            self._index.remove(run_id)
+
+    def _put(self, row: Row, *, force: bool = False) -> None:
+        match = self._index.place(row.copy, force=force)
+        self.keep_feedback(match.run_id, row.contents.feedback)
+        for run_id in match.absorbed:
+            self._absorb(run_id, match.run_id)
+        written = self._checksum(match.run_id) if match.previous else None
+        if not match.kept:
+            if written is not None or row.copy.id != (match.previous or row.copy).id:
+                return
+            self._index.place(row.copy, force=True)  # a lesser copy is better than a damaged one
+        if match.run_id != row.summary.run_id:
+            run = run_in(row.contents.spans)
+            run.origin = row.contents.origin
+            row = store_row(renamed(run, match.run_id))
+        summary = _encode(row.summary)
+        if written != checksum(summary, row.contents.details, row.contents.spans):
+            self._delete(match.run_id)
+            self._insert(row, summary)
+            self.changed.append(match.run_id)
+        else:
+            statement = "UPDATE origins SET unit = ?, rules = ? WHERE run = (SELECT id FROM runs WHERE run_id = ?)"
+            self._execute(statement, (row.contents.origin.unit, row.copy.rules, match.run_id))
+
+    def _checksum(self, run_id: str) -> int | None:
+        """None unless the run is stored, and intact."""
+        query = """SELECT checksum, CAST(summary AS BLOB), CAST(details AS BLOB), CAST(packed AS BLOB) FROM runs
+                   JOIN origins ON run = id JOIN summaries USING (run) JOIN spans USING (run) WHERE run_id = ?"""
+        written, *packed = self._execute(query, (run_id,)).fetchone() or (None,)
+        return written if written == checksum(*packed) else None
+
+    def _absorb(self, run_id: str, into: str) -> None:
+        self._delete(run_id)
+        self._execute("UPDATE OR REPLACE feedback SET run_id = ? WHERE run_id = ?", (into, run_id))
+        self.changed.append(into)
+
+    def _insert(self, row: Row, summary: bytes) -> None:
+        run, totals, strict, execute = row.summary, row.summary.totals, row.contents.strict, self._execute
+        tokens = None if totals.input is None else totals.input + (totals.output or 0)
+        values = (
+            *(run.start, run.status, run.root_cause, run.verdict, run.agent or UNKNOWN, run.duration_ms),
+            *(totals.cost_usd, tokens, row.contents.adopted, listed(totals.error_classes), listed(totals.marks)),
+            *(listed({*totals.models, *totals.unpriced_models}), row.contents.tools, row.contents.failed_tools),
+            *(run.session_id or UNKNOWN, run.run_id, run.trace_id, run.source_id),
+            strict and listed(strict.totals.error_classes),
+        )
+        key = execute(f"INSERT INTO runs VALUES (NULL{', ?' * len(values)})", values).lastrowid
+        execute(
+            "INSERT INTO summaries VALUES (?, ?, ?, ?)",
+            (key, summary, row.contents.details, strict and _encode(strict)),
+        )
+        execute("INSERT INTO texts VALUES (?, ?)", (key, row.contents.text))
+        execute("INSERT INTO spans VALUES (?, ?)", (key, row.contents.spans))
+        origin = (
+            key,
+            row.contents.origin.unit,
+            row.copy.rules,
+            run.spans,
+            checksum(summary, row.contents.details, row.contents.spans),
+        )
+        execute("INSERT INTO origins VALUES (?, ?, ?, ?, ?)", origin)
+
+    def _delete(self, run_id: str) -> None:
+        for (key,) in self._execute("SELECT id FROM runs WHERE run_id = ?", (run_id,)).fetchall():
+            self._execute("DELETE FROM runs WHERE id = ?", (key,))
+            for table in ("summaries", "texts", "spans", "origins"):
+                self._execute(f"DELETE FROM {table} WHERE run = ?", (key,))
+
+
+def _pipeline(judging: bytes) -> Pipeline:
+    strict, checks = msgspec.msgpack.decode(judging)
+    return Pipeline(Settings(strict=strict, checks={kind: tuple(commands) for kind, commands in checks.items()}))

@@ -1,0 +1,31 @@
+"""No command overwrites a source."""
+
+import shutil
+
+import pytest
+
+from otel_agent_bridge.settings import home
+from tests.delivery.logs import append, claude_delegating
+from tests.support import EXAMPLES
+
+WRITERS = [("view", "--last", "--html"), ("evalset", "-o"), ("export", "-o")]
+
+
+@pytest.mark.parametrize("command", WRITERS, ids=lambda command: command[0])
+def test_no_source_is_written_over(cli, tmp_path, command):
+    transcript, part, work = claude_delegating(tmp_path / "logs")
+    append(part, *work)
+    (link := tmp_path / "link").symlink_to(transcript)
+    cli.run("export", transcript, "-o", spans := tmp_path / "spans.jsonl", "--store")
+    cases = (transcript, transcript), (transcript, link), (transcript, part), (transcript.parent, transcript)
+    for source, output in (*cases, (spans, spans), (EXAMPLES, home() / "store.db")):
+        before = output.read_bytes()
+        assert "write to another file" in cli.run(*command, output, source, status=2).stderr
+        assert output.read_bytes() == before
+
+
+def test_a_span_file_in_a_folder_is_replaced_only_by_an_export_that_keeps_its_runs(cli, tmp_path):
+    shutil.copy(EXAMPLES / "timeout.jsonl", tmp_path)
+    for _ in range(2):
+        cli.run("export", tmp_path, "-o", tmp_path / "spans.jsonl")
+    cli.run("view", tmp_path, "--html", tmp_path / "spans.jsonl", status=2)

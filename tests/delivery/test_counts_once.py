@@ -1,0 +1,153 @@
+"""Each way in which one run used to become two, or to keep an outcome that its log had taken back."""
+
+import json
+import re
+
+import pytest
+
+from otel_agent_bridge.feedback import give_feedback
+from otel_agent_bridge.otlp.json_writer import json_lines
+from otel_agent_bridge.settings import Settings
+from tests.delivery.exports import export
+from tests.delivery.logs import append, claude_delegating, claude_line, event
+from tests.samples import FIXTURES
+from tests.support import ROOT, reports_of
+
+CLAUDE, CODEX = FIXTURES / "claude_code", FIXTURES / "codex"
+FIVE_LINES = re.search(r"```json\n(.*?)```", (ROOT / "docs" / "events.md").read_text(), re.DOTALL)[1].splitlines(True)
+ANSWER = [{"type": "text", "text": "Hi"}]
+
+
+def counted(receiver, name="gen_ai.usage.input_tokens"):
+    return sum(span.attributes.get(name, 0) for span in receiver.spans)
+
+
+def without_ids(reports):
+    return [{k: v for k, v in run.items() if k not in ("run_id", "trace_id", "failure")} for run in reports]
+
+
+def test_a_run_keeps_its_first_id_its_rating_and_its_trace_as_it_grows(receiver, tmp_path):
+    log, ids = tmp_path / "events.jsonl", set()
+    for count in range(1, 6):
+        log.write_text("".join(FIVE_LINES[:count]))
+        export(log, to=receiver, store=True, growing=True)
+        ids |= {run["run_id"] for run in reports_of()}
+        if count == 1:
+            give_feedback(min(ids), "down")
+    (stored,), (read,) = reports_of(), reports_of(log)
+    assert ids == {span.trace_id for span in receiver.spans} == {stored["run_id"]} != {read["run_id"]}
+    assert (stored["status"], stored["rating"], list(receiver.copies().values())) == (read["status"], "down", [1] * 4)
+    assert reports_of(read["run_id"][:8]) == [stored]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(
+    "files",
+    [
+        [*(CLAUDE / "success" / "transcripts").glob("*.jsonl"), *(CLAUDE / "success" / "streams").iterdir()],
+        [CODEX / "fail_fix_pass.jsonl", CODEX / "streams" / "fail_fix_pass.jsonl"],
+        sorted((CODEX / "streams").glob("resumed_*")),
+        sorted((CODEX / "subagent").iterdir()),
+        sorted((CLAUDE / "subagent" / "transcripts").rglob("*.jsonl")),
+    ],
+    ids=["transcript and stream", "rollout and stream", "resumed stream", "codex subagent", "claude subagent"],
+)
+def test_files_exported_one_at_a_time_count_as_when_read_together(receiver, files, step):
+    for file in files[::step]:
+        export(file, to=receiver, store=True)
+    together = reports_of(*files)
+    assert without_ids(reports_of()) == without_ids(together)
+    assert counted(receiver) == sum(run["tokens"]["input"] for run in together)
+    assert counted(receiver, "agent.cost.usd") == pytest.approx(sum(run["cost_usd"] or 0 for run in together))
+
+
+def test_the_files_of_a_resumed_stream_count_as_when_joined(tmp_path):
+    files = sorted((CODEX / "streams").glob("resumed_*"))
+    (joined := tmp_path / "joined.jsonl").write_bytes(b"".join(file.read_bytes() for file in files))
+    apart, whole = ([run["tokens"]["input"] for run in reports_of(*sources)] for sources in (files, [joined]))
+    assert sorted(apart) == sorted(whole)
+
+
+def test_a_rating_and_a_link_follow_a_subagent_into_its_parent(tmp_path):
+    transcript, part, work = claude_delegating(tmp_path)
+    export(append(part, *work))
+    (alone,) = reports_of()
+    give_feedback(alone["run_id"], "down")
+    export(transcript)
+    (parent,) = reports_of(alone["run_id"])
+    assert (reports_of(), parent["run_id"], parent["rating"]) == ([parent], reports_of(transcript)[0]["run_id"], "down")
+
+
+@pytest.mark.parametrize("run_id", ["nightly", None])
+@pytest.mark.parametrize("content", ["summary", "none"])
+@pytest.mark.parametrize("old", ["renamed", "gone"])
+def test_an_event_log_rotated_in_mid_run_is_one_run_and_is_not_accused(receiver, tmp_path, run_id, content, old):
+    bash, edit = {"toolName": "bash", "command": "pytest"}, {"toolName": "edit", "path": "cart.py"}
+    kinds = [
+        ("agent_start", {"text": "Fix the cart", "model": "claude-sonnet-4-6"}),
+        *(("tool_execution_start", edit), ("tool_execution_end", edit), ("tool_execution_start", bash)),
+        ("tool_execution_end", {"toolName": "bash", "exitCode": 0, "output": "3 passed"}),
+        ("tool_execution_start", {"toolName": "read"}),
+        ("tool_execution_end", {"toolName": "read"}),
+        ("message_end", {"usage": {"input": 100, "output": 10}}),
+        ("agent_end", {"text": "All tests pass."}),
+    ]
+    events = [event(second, kind, runId=run_id, **fields) for second, (kind, fields) in enumerate(kinds)]
+    log, settings = append(tmp_path / "logs" / "events.jsonl", *events[:6]), Settings(content=content)
+    export(log.parent, to=receiver, store=True, settings=settings)
+    log.rename(log.with_name("events.jsonl.1")) if old == "renamed" else log.unlink()
+    for later in events[6:]:
+        export(append(log, later).parent, to=receiver, store=True, settings=settings)
+    whole = reports_of(append(tmp_path / "whole.jsonl", *events), content=content)
+    assert whole[0]["claim"]["verdict"] == "supported"
+    assert reports_of(content=content) == reports_of(receiver.saved(tmp_path / "sent.jsonl"), content=content) == whole
+    assert set(receiver.copies().values()) == {1}
+
+
+def test_a_failure_that_the_log_takes_back_does_not_stay(tmp_path):
+    whole, statuses = (FIXTURES / "pi" / "old_context_overflow_cut.session.jsonl").read_bytes().splitlines(True), set()
+    for count in range(4, len(whole) + 1):
+        (log := tmp_path / "session.jsonl").write_bytes(b"".join(whole[:count]))
+        export(log)
+        assert reports_of() == reports_of(log)
+        statuses |= {run["status"] for run in reports_of()[-1:]}
+    assert {"failed", "incomplete"} <= statuses
+
+
+def test_a_run_shows_from_its_prompt_on_and_through_429s(receiver, tmp_path):
+    refused = claude_line(1, "e1", "system", "", subtype="api_error", error={"status": 429}) | {"message": None}
+    log, seen = tmp_path / "main.jsonl", []
+    for line in claude_line(0, "u1", "user", "Hello"), refused, claude_line(9, "a1", "assistant", ANSWER):
+        export(append(log, line), to=receiver, store=True, growing=True)
+        seen += [(run["run_id"], run["prompt"], run["model_calls"]) for run in reports_of()]
+    assert seen == [(seen[0][0], "Hello", calls) for calls in range(3)]
+    assert ({span.trace_id for span in receiver.spans}, len(receiver.named("chat"))) == ({seen[0][0]}, 2)
+
+
+def test_a_prompt_that_joins_the_run_before_leaves_no_run_of_its_own(tmp_path):
+    first = claude_line(1, "a1", "assistant", ANSWER)
+    more = claude_line(3, "a2", "assistant", ANSWER) | {"message": first["message"]}
+    log = append(tmp_path / "main.jsonl", claude_line(0, "u1", "user", "Hello"), first)
+    for line in claude_line(2, "u2", "user", "And quickly"), more:
+        export(append(log, line))
+    assert [run["prompt"] for run in reports_of()] == ["Hello\nAnd quickly"]
+
+
+def test_a_trajectory_that_is_written_again_after_each_step_is_one_run(tmp_path):
+    steps = [{"source": "user", "message": "Fix it"}, *({"source": "agent", "message": f"Step {n}"} for n in range(3))]
+    for count in range(1, 5):
+        document = {"schema_version": "ATIF-v1.2", "agent": {"name": "terminus-2"}, "steps": steps[:count]}
+        (path := tmp_path / "trajectory.json").write_text(json.dumps(document))
+        export(path)
+    assert [run["model_calls"] for run in reports_of()] == [3]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_trace_in_two_span_files_is_one_run(receiver, log, tmp_path, step):
+    export(log, to=receiver)
+    spans, folder = receiver.spans, tmp_path / "spans"
+    folder.mkdir()
+    for name, some in list({"a": spans[:3], "b": spans[3:]}.items())[::step]:
+        (folder / name).write_bytes(json_lines(some))
+        export(folder)
+    assert reports_of() == reports_of(log)
