@@ -18,8 +18,11 @@ EDIT_TOOLS = frozenset({
 
 COMMAND_ARGUMENTS = ("command", "cmd", "keystrokes")
 PATH_ARGUMENTS = ("file_path", "path", "filePath", "notebook_path", "absolute_path", "target_file", "filename")
+FOLDER_ARGUMENTS = ("workdir", "cwd", "dir_path", "working_directory")
+CONTENT_ARGUMENTS = ("content", "contents", "file_text")
 PATCH_ARGUMENTS = ("input", "patchText", "patch")
 
+_SHELL_ARGUMENTS = {*COMMAND_ARGUMENTS, *FOLDER_ARGUMENTS, "description", "timeout", "timeout_ms", "env", "shell"}
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 
 
@@ -36,8 +39,18 @@ def describe(call: ToolCall, arguments: Any, command: str | None) -> None:
     call.arguments = arguments
     if command is not None or is_shell(call.name):
         call.is_command, call.command = True, command_in(arguments) if command is None else command
-    elif not call.files and is_edit(call.name):
-        call.files = files_edited(arguments)
+    elif is_edit(call.name):
+        call.files = call.files or files_edited(arguments)
+    elif _takes_command(arguments):
+        call.is_command, call.command = True, command_in(arguments)
+
+
+def _takes_command(arguments: Any) -> bool:
+    """Any tool that takes a command is a shell, unless that only picks what it does with a file or a record."""
+    command = command_in(arguments) if isinstance(arguments, dict) else None
+    if not command or command.partition(" ")[0].rfind("/") == 0:  # a slash command
+        return False
+    return " " in command or arguments.keys() <= _SHELL_ARGUMENTS
 
 
 def command_text(command: object) -> str | None:
@@ -52,6 +65,16 @@ def command_text(command: object) -> str | None:
 
 def command_in(arguments: Any) -> str | None:
     return command_text(_first(arguments, COMMAND_ARGUMENTS))
+
+
+def folder_in(arguments: Any) -> str:
+    """The folder that a shell tool is told to work in, or ""."""
+    return folder if isinstance(folder := _first(arguments, FOLDER_ARGUMENTS), str) else ""
+
+
+def content_in(arguments: Any) -> str | None:
+    """The text that a tool writes as a whole file."""
+    return content if isinstance(content := _first(arguments, CONTENT_ARGUMENTS), str) else None
 
 
 def files_edited(arguments: Any) -> tuple[str, ...]:
