@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from otel_agent_bridge.diagnosis import Diagnosis
 from otel_agent_bridge.diagnosis.status import apply_strict
-from otel_agent_bridge.model.run import AnyNode, ModelCall, Run
+from otel_agent_bridge.model.run import AnyNode, ModelCall, Run, ToolCall
 from otel_agent_bridge.pricing import PriceList
 from otel_agent_bridge.privacy import Privacy
 from otel_agent_bridge.settings import Settings
@@ -48,7 +48,10 @@ class Pipeline:
                 root.error_class = own_error
             elif run.stop_reason != "unfinished":
                 root.unfinished = False
-        elif self.settings.strict:
+            return
+        if not run.checks and any(type(node) is ToolCall and node.checks for node in run.nodes):
+            self._diagnosis.tabulate(run)
+        if self.settings.strict:
             apply_strict(run)
 
     def forget_sessions(self) -> None:
@@ -57,7 +60,7 @@ class Pipeline:
 
     def save_sessions(self) -> bytes:
         """What the runs prepared so far mean for later runs of their sessions. Its text is masked as theirs is."""
-        return self._diagnosis.save_sessions()
+        return self._diagnosis.save_sessions(self._privacy.command)
 
     def restore_sessions(self, saved: bytes) -> None:
         """Go on from `save_sessions` of the same `RULES_VERSION` and settings, in place of what is remembered now."""

@@ -1,133 +1,105 @@
-"""Reads a final answer: what it claims, and what it admits."""
+"""What was said: a final answer's claims and admissions."""
 
-import re
-from collections.abc import Callable, Iterator
-from functools import cache
-
-from msgspec import Struct
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+from typing import Any
 
 from otel_agent_bridge.diagnosis import phrases
-from otel_agent_bridge.diagnosis.patterns import Patterns, Phrases, Rewording
-from otel_agent_bridge.diagnosis.phrases import Admission, Progress, Subject
-from otel_agent_bridge.diagnosis.runners import EVERYTHING, Kinds
+from otel_agent_bridge.diagnosis.admissions import Admission, admission_in
+from otel_agent_bridge.diagnosis.claims import CheckClaim, ChecksIn, claims_in, subject_of
+from otel_agent_bridge.diagnosis.patterns import Patterns, Phrases, compiled
+from otel_agent_bridge.diagnosis.phrases import Progress, Request, Tone
+from otel_agent_bridge.diagnosis.sentences import Line, Sentence, lines_of, sentences_of
+from otel_agent_bridge.diagnosis.table import Evidence
 
-READ_LINES = 200  # at each end of an answer
-READ_CHARACTERS = 4000  # of a line
+OPENING_SENTENCES = 2
+MAX_CLAIMS = 50
+READ_PROMPT = 600  # characters at the start of a prompt, where it says what it wants
 
-_CUES = Patterns(phrases.CUES, ignore_case=True)
-_TOPICS = Patterns(phrases.TOPICS, ignore_case=True)
-# A set for each subject, so that only those that an answer speaks of are compiled.
-_CHECK_CLAIMS = {subject: Phrases({True: patterns}) for subject, patterns in phrases.CHECK_CLAIMS.items()}
-_WORK_CLAIMS = {progress: Phrases({True: patterns}) for progress, patterns in phrases.WORK_CLAIMS.items()}
-_MANNER = Phrases({"doubted": phrases.CHECK_DOUBTS, "sweeping": phrases.SWEEPING, "counted": phrases.COUNTED})
+_CLAIM_CUES = Patterns(phrases.CLAIM_CUES, ignore_case=True)
+_TROUBLE_CUES = Patterns({True: phrases.TROUBLE_CUES}, ignore_case=True)
+_WORK_CLAIMS = Phrases(phrases.WORK_CLAIMS)
 _WORK_DOUBTS = Phrases({True: phrases.WORK_DOUBTS})
-_PLAN_HEADINGS = Patterns({True: phrases.PLAN_HEADINGS}, ignore_case=True)
-_ADMISSIONS = Phrases(phrases.ADMISSIONS)
-_HEDGES = Phrases({True: phrases.HEDGES})
-_REWORDING = Rewording(phrases.REWORDINGS)
-_TURN = r"[;；]|\b(?:but|however|although|though)\b|但是?|不过"
-_pattern = cache(re.compile)
-
-
-class Statement(Struct, frozen=True, gc=False):
-    sentence: str
-    sweeping: bool  # it speaks for every check of its kind
-    counted: bool
+_REQUESTS = Phrases(phrases.REQUESTS)
+# Apart, since most runs ask for one tone at most.
+_TONES = {tone: Phrases({True: patterns}) for tone, patterns in phrases.ADMISSIONS.items()}
 
 
 class Answer:
-    def __init__(self, text: str, kinds_run_by: Callable[[str], Kinds]) -> None:
-        # A summary written for compaction retells work that is not this run's.
-        is_recap = text.lstrip().startswith("<analysis>") and text.rstrip().endswith("</summary>")
-        self._text = "" if is_recap else text.replace("**", "").replace("’", "'")
-        self._kinds_run_by = kinds_run_by
-        self._cues = _CUES.found_in(self._text) if self._text else set()
-        self._admissions: set[Admission] | None = None
+    """Each part is read when it is first asked for, as most runs need few of them."""
 
-    def claims(self) -> dict[Subject, Statement]:
-        """For each check that the answer vouches for, the sentence that does so most firmly."""
-        claims: dict[Subject, Statement] = {}
-        for sentence, clause in self._clauses("checked"):
-            topics = _TOPICS.found_in(clause)
-            subjects = [name for name, said in _CHECK_CLAIMS.items() if name in topics and said.found_in(clause)]
-            if subjects and "doubted" not in (manner := _MANNER.found_in(clause)):
-                statement = Statement(sentence, "sweeping" in manner, "counted" in manner)
-                for subject in subjects:
-                    if subject not in claims or statement.sweeping > claims[subject].sweeping:
-                        claims[subject] = statement
-        return claims
+    def __init__(self, text: str, prompt: str | None, checks_in: ChecksIn) -> None:
+        self.text = text
+        self._prompt = prompt
+        self._checks_in = checks_in
+        self._sentences: dict[str, list[Sentence]] = {}
 
-    def says(self, progress: Progress) -> str | None:
+    @cached_property
+    def request(self) -> Request | None:
+        """What it answers: a task, a question or review, or something that does not tell, such as "yes"."""
+        if not self._prompt:  # only a review says of itself what it is
+            return "inquiry" if compiled(phrases.REVIEW_OPENING).match(self.text) else "task"
+        found = _REQUESTS.found_in(self._prompt[:READ_PROMPT])
+        return "task" if "task" in found else "inquiry" if found else None
+
+    def claims(self) -> list[CheckClaim]:
+        """The checks that it says have passed."""
+        found: list[CheckClaim] = []
+        for line in self._lines if _holds_claim_cues(self.text) else ():
+            lists_results = line.heading and (line.is_code or "`" in line.text[:5]) and line.listed_as == "results"
+            if line.is_code:
+                if lists_results and "ed" in line.heading:  # under "Verification:", it may be for the reader to run
+                    checks = self._checks_in(line.text.removeprefix("$ "))
+                    found += [CheckClaim(line.text, subject_of(check), check, firm=False) for check in checks]
+            elif lists_results or (_holds_claim_cues(line.text) and line.listed_as != "plans"):
+                for sentence in self._sentences_of(line):
+                    found += claims_in(sentence, self._checks_in, listed=bool(lists_results))
+        return found[:MAX_CLAIMS]
+
+    def says(self, *wanted: Progress) -> str | None:
         """The first sentence which says that the work has come this far."""
-        for sentence, clause in self._clauses("working" if progress == "working" else None):
-            if _WORK_CLAIMS[progress].found_in(clause) and not _WORK_DOUBTS.found_in(clause):
-                return sentence
+        for sentence in self.sentences_matching(_WORK_CLAIMS):
+            for clause in compiled(r"[;；]|\bbut\b|但").split(sentence.plain):
+                if not _WORK_CLAIMS.found_in(clause).isdisjoint(wanted) and not _WORK_DOUBTS.found_in(clause):
+                    return sentence.text
         return None
 
-    @property
-    def admissions(self) -> set[Admission]:
-        if self._admissions is None:
-            self._admissions = _ADMISSIONS.found_in(self._whole()) if self._text else set()
-        return self._admissions
+    @cached_property
+    def admissions(self) -> list[Admission]:
+        lines = (line for line in self._lines if not line.is_code and _TROUBLE_CUES.found_in(line.text))
+        sentences = (sentence for line in lines for sentence in self._sentences_of(line))
+        return [admission for sentence in sentences if (admission := admission_in(sentence, self._checks_in))]
 
-    def is_unreserved(self) -> bool:
-        return not (self.admissions or _HEDGES.found_in(self._whole()))
+    def admits(self, failure: Evidence, despite: CheckClaim | None = None) -> bool:
+        """Whether it tells the reader of this failure, plainly enough to take back a claim if one is given."""
+        told = (admission for admission in self.admissions if admission.discloses(failure))
+        return any(despite is None or admission.outweighs(despite, failure) for admission in told)
 
-    def _whole(self) -> str:
-        return self._reworded("\n".join(self._lines()))
+    def has_tone(self, tone: Tone) -> bool:
+        return any(_TONES[tone].found_in(sentence.plain) for sentence in self.sentences_matching(_TONES[tone]))
 
-    def _lines(self) -> list[str]:
-        lines = [line[:READ_CHARACTERS] for line in map(str.strip, self._text.splitlines()) if line]
-        return lines if len(lines) <= 2 * READ_LINES else lines[:READ_LINES] + lines[-READ_LINES:]
+    def opens_with(self, tone: Tone) -> bool:
+        """An answer that did not get its task done says so first."""
+        sentences = (sentence for line in self._lines if not line.is_code for sentence in self._sentences_of(line))
+        found = (s.plain for s in islice(sentences, OPENING_SENTENCES) if _TONES[tone].found_in(s.plain))
+        return any(tone == "gave_up" or not _TONES["hypothetical"].found_in(text) for text in found)
 
-    def _clauses(self, cue: str | None) -> Iterator[tuple[str, str]]:
-        """Each sentence that holds this cue, with each of its clauses as the patterns expect it."""
-        if cue and cue not in self._cues:
-            return
-        for sentence in _sentences(self._lines(), cue):
-            ticked = sentence[0] in "✅✓✔" and _pattern(r"\W{1,4}`[^`]+`\.?").fullmatch(sentence)
-            text = self._reworded(f"{sentence.rstrip('.')} passed" if ticked else sentence)
-            if '"' in text or not text.isascii():
-                text = _pattern(r'"[^"]{1,200}"|“[^”]{1,200}”|「[^」]{1,200}」').sub("QUOTE", text)
-            has_turn = ";" in text or "but" in text or "though" in text or "however" in text or not text.isascii()
-            for clause in _pattern(_TURN).split(text) if has_turn else (text,):
-                yield sentence, clause
+    def sentences_matching(self, patterns: Phrases[Any]) -> Iterator[Sentence]:
+        """The sentences of those lines in which the patterns may match, less code and plans."""
+        for line in self._lines:
+            if not line.is_code and patterns.found_in(line.text.replace(". ", ".\n")) and line.listed_as != "plans":
+                yield from self._sentences_of(line)
 
-    def _reworded(self, text: str) -> str:
-        return _REWORDING.apply(_pattern(r"`([^`\n]{1,300})`").sub(self._name_code, text) if "`" in text else text)
+    @cached_property
+    def _lines(self) -> list[Line]:
+        return lines_of(self.text)
 
-    def _name_code(self, code: re.Match[str]) -> str:
-        """A command in backticks stands for its kind of check, so that "`pytest -q` passes" is a claim."""
-        kinds = self._kinds_run_by(code[1]) if " " in code[1] or code[1].isalpha() else ()
-        if not kinds:
-            return "CODE"
-        return "ci checks" if kinds == EVERYTHING else "tests" if kinds[0] == "test" else kinds[0]
+    def _sentences_of(self, line: Line) -> list[Sentence]:
+        if line.text not in self._sentences:
+            self._sentences[line.text] = list(sentences_of(line.text))
+        return self._sentences[line.text]
 
 
-def _split(line: str) -> list[str]:
-    line = line.replace(". ", ".\n").replace("! ", "!\n").replace("? ", "?\n")
-    if not line.isascii():
-        line = line.replace("。", "。\n").replace("！", "！\n").replace("？", "？\n")
-    return line.split("\n")[:READ_LINES]
-
-
-def _sentences(lines: list[str], cue: str | None) -> Iterator[str]:
-    """The answer's own sentences: none from code blocks, quotations, or lists of things still to do."""
-    in_code = False
-    headings = ""  # those that the present list stands under
-    for line in lines:
-        if line.startswith(("```", "~~~")):
-            in_code = not in_code
-        elif not in_code and not line.startswith((">", "- [ ]", "* [ ]")):
-            is_item = line[0] in "-*•|0123456789"
-            if line[-1] in ":：" or (not is_item and (line[0] == "#" or len(line) < 25)):
-                headings = f"{headings}\n{line[-60:]}" if is_item else line[-60:]
-            elif not is_item:
-                headings = ""
-            if cue and cue not in _CUES.found_in(line):
-                continue
-            if not (is_item and headings and _PLAN_HEADINGS.found_in(headings)) or line[2:5] == "[x]":
-                sentences = _split(line.lstrip("-*•# "))
-                for sentence in filter(None, map(str.lstrip, sentences)):
-                    if not cue or len(sentences) == 1 or cue in _CUES.found_in(sentence):
-                        yield sentence
+def _holds_claim_cues(text: str) -> bool:
+    return len(_CLAIM_CUES.found_in(text)) == len(phrases.CLAIM_CUES)

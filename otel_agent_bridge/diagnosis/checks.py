@@ -1,121 +1,84 @@
-"""Which checks a call ran and how they came out, from its exit code and its output together."""
+"""A check's identity, and when a pass of one check stands for another."""
 
-from functools import lru_cache
+import re
+from collections.abc import Iterable
+from functools import cache
 
-from otel_agent_bridge.diagnosis.commands import Command, kinds_of
-from otel_agent_bridge.diagnosis.outputs import Sign, signs_in
-from otel_agent_bridge.diagnosis.programs import merged
-from otel_agent_bridge.diagnosis.runners import EVERYTHING, TEST, Kinds
-from otel_agent_bridge.model.run import ToolCall
-from otel_agent_bridge.model.terms import Strength
+from msgspec import Struct
 
-CLOSING_CHARACTERS = 400  # where a runner's own summary is; failures printed before it may be a test's own noise
-
-
-class _Output:
-    """What the output says of each kind of check."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.signs: set[Sign] = signs_in(text) if text else set()
-        self.passed, self.failed, self.began = _said(frozenset(self.signs))
-        self.absent = not self.passed and (("any", "absent") in self.signs or ("test", "absent") in self.signs)
+from otel_agent_bridge.diagnosis import runners
+from otel_agent_bridge.diagnosis.runners import Kinds
+from otel_agent_bridge.shell import inside
 
 
-@lru_cache(256)
-def _said(signs: frozenset[Sign]) -> list[Kinds]:
-    return [tuple(kind for kind in EVERYTHING if (kind, result) in signs) for result in ("passed", "failed", "began")]
+class Check(Struct, frozen=True, gc=False):
+    runner: str  # `pytest`, `go test`, a script's name, or a task's name whatever runs it
+    kinds: Kinds
+    language: str = ""  # "" when it may be any
+    indirect: bool = False  # a task or a script, which may do more than its name says
+    folder: str = ""  # "" when not stated, since most agents' shells keep theirs from call to call
+    targets: tuple[str, ...] = ()  # the files, folders or packages that it is limited to
+    filters: tuple[str, ...] = ()  # what picks among their tests
+    modes: tuple[str, ...] = ()  # flags such as `-race`
+
+    @property
+    def paths(self) -> list[str]:
+        return [inside(self.folder, target) for target in self.targets] or [self.folder]
 
 
-def find_checks(call: ToolCall, command: Command) -> None:
-    """Set `checks`, `failed_checks` and `check_strength`. Call it once the call has its error class."""
-    if call.error_class == "permission_blocked":
-        return
-    output = _Output(call.output or call.output_summary or "")
-    if not (command.checks or output.signs):
-        return
-    running = call.background and call.exit_code is None and not call.failed
-    if call.unfinished or call.interrupted or running or call.error_class == "timeout":
-        call.checks = kinds_of(command)
-        if call.checks and not output.failed:  # a runner in watch mode passes, and then waits
-            _record(call, output.passed, (), "output")
-    elif not command.checks:
-        _from_output_alone(call, command, output)
-    elif call.error_class:
-        _after_failure(call, command, output)
-    elif call.exit_code == 0 and all(check.decides for check in command.checks):
-        _after_success(call, command, output)
-    else:
-        _with_exit_code_hidden(call, command, output)
+def covers(check: Check, kinds: Kinds, other: Check, other_kinds: Kinds) -> bool:
+    """Whether a run of `check`, seen to be of these kinds, did all that `other` did of its kinds."""
+    if check.runner != other.runner:
+        if check.language in runners.COMPILED and "test" in kinds:
+            kinds += runners.COMPILE
+        if not (other_kinds and set(other_kinds) <= set(kinds) and _may_stand_for(check, other, other_kinds)):
+            return False
+    return has_in_scope(check, other)
 
 
-def _record(call: ToolCall, passed: Kinds, failed: Kinds, strength: Strength | None) -> None:
-    if passed or failed:
-        call.checks, call.failed_checks, call.check_strength = merged((passed, failed)), merged((failed,)), strength
+def _may_stand_for(check: Check, other: Check, kinds: Kinds) -> bool:
+    if check.language and other.language and check.language != other.language:
+        return False
+    if "test" in kinds and other.indirect and _speciality(other.runner):  # `test` does not hold `test:e2e`
+        return False
+    if check.indirect:  # `lint` holds `lint:go`, and that holds no other linter
+        return not _speciality(check.runner)
+    # Any runner can run the same tests or build the same code, but each linter has rules of its own.
+    return "lint" not in kinds
 
 
-def _from_output_alone(call: ToolCall, command: Command, output: _Output) -> None:
-    """A git hook or a script of any name ran checks, as their summaries show."""
-    if command.hooked and not call.error_class:
-        _record(call, output.passed + output.began, (), "output")
-    elif not output.failed:
-        _record(call, output.passed, (), "output")
-    elif command.hooked or command.trial:  # a failure in a log that was only read may be an old one
-        _record(call, output.passed, output.failed, "output")
+def _speciality(task: str) -> set[str]:
+    """What the name of a task or script says beyond its kind."""
+    return set(re.split(r"[-:_ ]", task.removesuffix(".sh"))) - runners.PLAIN_TASK_WORDS
 
 
-def _after_failure(call: ToolCall, command: Command, output: _Output) -> None:
-    checks, passed, failed = command.checks, output.passed, output.failed
-    if failed:
-        blamed = next((at for at, check in enumerate(checks) if set(check.kinds) & set(failed)), None)
-        if blamed is None:  # as when the tests do not compile
-            failed += checks[-1].kinds
-        earlier = merged(check.kinds for check in checks[: blamed or 0] if check.decides)
-        _record(call, passed + earlier, failed, "exit_code_and_output")
-    elif call.exit_code == 127 or output.absent:
-        _record(call, passed, (), "output")  # a runner that is missing has checked nothing
-    elif checks[-1].last:
-        # Of a chain, only its last check is sure not to have passed.
-        kinds = checks[-1].kinds
-        _record(call, passed, tuple(kind for kind in kinds if kind not in passed) or kinds, "exit_code")
-    else:
-        _record(call, passed or kinds_of(command), (), "output" if passed else None)
+def is_same(check: Check, other: Check) -> bool:
+    return check.runner == other.runner and has_in_scope(check, other) and has_in_scope(other, check)
 
 
-def _after_success(call: ToolCall, command: Command, output: _Output) -> None:
-    """Only a task or a script can swallow a failure, and then its closing lines show it."""
-    kinds = _kinds_seen(command, output)
-    swallowed = output.failed and any(check.indirect for check in command.checks)
-    if swallowed and (failed := _Output(output.text[-CLOSING_CHARACTERS:]).failed):
-        _record(call, kinds, failed, "output")
-    elif kinds != TEST or output.passed or ("test", "absent") not in output.signs:  # else it found no test to run
-        _record(call, kinds, (), "exit_code_and_output" if output.passed else "exit_code")
+def has_in_scope(check: Check, other: Check) -> bool:
+    """Whether `check` takes in all the files and tests that `other` does."""
+    if check.filters and not (other.filters and all(any(a in b for a in check.filters) for b in other.filters)):
+        return False
+    if not check.targets:
+        return not (check.folder and other.folder) or all(_is_within(path, check.folder) for path in other.paths)
+    return all(any(_is_within(path, outer) for outer in check.paths) for path in other.paths)
 
 
-def _with_exit_code_hidden(call: ToolCall, command: Command, output: _Output) -> None:
-    kinds, passed, failed, last = _kinds_seen(command, output), output.passed, output.failed, command.checks[-1].kinds
-    if failed:
-        _record(call, passed, failed if set(failed) & set(kinds_of(command)) else failed + last, "output")
-    elif output.absent:
-        return
-    elif ("any", "failed") in output.signs or (not passed and _broke_off(command, output)):
-        _record(call, passed, tuple(kind for kind in last if kind not in passed), "output")
-    elif passed:
-        _record(call, kinds, (), "output")
-    elif all(check.decides for check in command.checks):  # the source gave no code, but flags no error
-        _record(call, kinds, (), "exit_code")
-    else:
-        # Compilers and linters pass in silence; tests do not.
-        silent = "test" not in kinds and call.output is not None and ("any", "detail") not in output.signs
-        _record(call, kinds, (), "output" if silent else None)
+def _is_within(path: str, outer: str) -> bool:
+    """A relative path is from a folder that is not known, so it may fit anywhere."""
+    if f"/{outer.strip('/')}/" in f"/{path}/":
+        return True
+    if not path or path.startswith("/"):
+        return False
+    parts = outer.split("/")
+    return any(f"{path}/".startswith("/".join(parts[at:]) + "/") for at in range(1, len(parts)))
 
 
-def _broke_off(command: Command, output: _Output) -> bool:
-    """It crashed, or an `echo $?` right after it shows that it failed."""
-    return ("any", "crashed") in output.signs or (command.checks[-1].last and ("any", "exited") in output.signs)
+def merged(groups: Iterable[Iterable[str]]) -> Kinds:
+    return _in_order(frozenset().union(*groups))
 
 
-def _kinds_seen(command: Command, output: _Output) -> Kinds:
-    """A task with a name like `check` counts as tests only if its output shows some, or there is none to read."""
-    named = (check.kinds[1:] if check.kinds == EVERYTHING and output.text else check.kinds for check in command.checks)
-    return merged((*named, output.passed, output.began))
+@cache
+def _in_order(kinds: frozenset[str]) -> Kinds:
+    return tuple(kind for kind in runners.EVERYTHING if kind in kinds)

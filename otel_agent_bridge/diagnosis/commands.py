@@ -1,15 +1,20 @@
-"""What a whole command line does: its checks, its edits, and what its exit code speaks for."""
+"""What a command line sets out to do: its checks, trials, actions and edits, in order."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from fnmatch import translate
 from functools import lru_cache
 from itertools import takewhile
+from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from otel_agent_bridge.diagnosis import edits, programs, runners, shell
-from otel_agent_bridge.diagnosis.looking import only_looks
+from otel_agent_bridge import shell
+from otel_agent_bridge.diagnosis import edits, programs, runners
+from otel_agent_bridge.diagnosis.checks import Check
+from otel_agent_bridge.diagnosis.edits import Edit
+from otel_agent_bridge.diagnosis.read_only_commands import is_read_only
 from otel_agent_bridge.diagnosis.runners import Kinds
 from otel_agent_bridge.model.terms import CheckKind
 from otel_agent_bridge.model.tools import files_patched
@@ -20,35 +25,46 @@ MAX_NESTING = 3  # of `bash -c`
 MAX_NAME_WORDS = 3
 MAX_NAME_WORD = 50
 
+Role = Literal[
+    "check",
+    "trial",  # a script or program that tries the code out, and is no known check
+    "inspection",  # a script that only imports, parses or prints
+    "action",  # it changes something other than the code, as a commit or an install does
+    "formatter",
+    "switch",  # it puts other files in place, as a change of branch does
+    "viewer",  # it shows the output of something run elsewhere, as from CI or in a log file
+    "unknown",  # a program or tool that no table holds
+    "delegation",  # a subagent whose work the log does not show
+]
 
-class Check(Struct, frozen=True, gc=False):
-    kinds: Kinds
-    name: str  # the first plain words of the simple command that runs it
+_CALLED = re.compile(r"(\w+)\(")
+
+
+class Invocation(Struct, frozen=True, gc=False):
+    """One program that a line runs, and what for."""
+
+    role: Role
+    check: Check  # for any role, what tells it from other invocations
+    name: str  # its first plain words
+    text: str = ""  # as written
     decides: bool = True  # had it failed, the whole line would have
-    last: bool = True  # nothing that could fail comes after it
-    indirect: bool = False  # a task or a script, which may do more than its name says
+    conditional: bool = False
+    background: bool = False
+    folder: str = ""  # where the line's own `cd` has taken it
+    baseline: bool = False  # the work is stashed, so it runs on the old code
 
 
 class Command(Struct, gc=False):
-    checks: list[Check] = []
-    files: list[str] = []
-    changes_code: bool = False
-    trial: str | None = None  # the name of a script or program that it tries, and that is no known check
-    hooked: str | None = None  # the name of a git command whose hooks may run checks
-    unknown: bool = False  # it runs a program that no table holds
-    relays: bool = False  # it shows the output of something run elsewhere, as from CI or in a log file
+    steps: list[Invocation | Edit] = []
     answers: bool = False  # exit status 1 means "no", and not a failure
-    chained: bool = False  # a failure before its last pipeline would end it too
+    ends_in_check: bool = False  # after its last check or trial, nothing that could fail decides its exit status
+    filtered: bool = False  # its output went through `grep`, so what is not there tells little
+    may_check: bool = False  # it may run checks, so all of its output counts, and not only the end
+    cut_off: bool = False  # its output went through `head`, so it may lack the result
     single: bool = True
 
 
-IDLE = Command()  # what any line that only looks around is read as
-
-
-class _Part(Struct, gc=False):
-    simple: shell.Simple
-    words: list[str]  # past its wrappers
-    program: str
+READ_ONLY = Command()
 
 
 class Commands:
@@ -60,139 +76,181 @@ class Commands:
         }
         self._remembered = lru_cache(REMEMBERED_COMMANDS)(self._read)
         self._skimmed = lru_cache(REMEMBERED_COMMANDS)(self._skim)
-        self.kinds_of_tool = lru_cache(REMEMBERED_COMMANDS)(self._kinds_of_tool)
+        self.of_tool = lru_cache(REMEMBERED_COMMANDS)(self._of_tool)
 
-    def read(self, line: str) -> Command:
-        return self._remembered(line) if len(line) <= MAX_REMEMBERED_LENGTH else self._read(line)
+    def read(self, line: str, folder: str = "") -> Command:
+        return self._remembered(line, folder) if len(line) <= MAX_REMEMBERED_LENGTH else self._read(line, folder)
 
-    def skim(self, line: str) -> Command:
-        """As `read`, but what the exit code of a line that only looks around would mean is left out."""
-        return self._skimmed(line) if len(line) <= MAX_REMEMBERED_LENGTH else self._read(line)
+    def skim(self, line: str, folder: str = "") -> Command:
+        """As `read`, but quicker, as it leaves out what the exit code of a read-only line would mean."""
+        return self._skimmed(line, folder) if len(line) <= MAX_REMEMBERED_LENGTH else self._read(line, folder)
 
-    def _skim(self, line: str) -> Command:
-        return IDLE if not self._own_checks and only_looks(line) else self._remembered(line)
+    def _skim(self, line: str, folder: str) -> Command:
+        return READ_ONLY if not self._own_checks and is_read_only(line) else self._read(line, folder)
 
-    def kinds_run_by(self, line: str) -> Kinds:
-        return kinds_of(self.read(line))
+    def checks_in(self, line: str) -> list[Check]:
+        return [step.check for step in self.read(line).steps if type(step) is Invocation and step.role == "check"]
 
-    def _kinds_of_tool(self, name: str) -> Kinds:
-        return self._own_kinds(name) or programs.checks_run_by_tool(name)
+    def _of_tool(self, name: str, *, foreign: bool) -> Command:
+        """What a tool that is no shell and no editor does, going by its name."""
+        parts = set(programs.name_parts(name.rpartition("__")[2]))
+        role: Role = "unknown" if foreign else "action"  # another program's tool can be anything
+        if kinds := self._own_kinds(name) or programs.kinds_of_tool(name):
+            role = "check"
+        elif parts & runners.DELEGATING_TOOL_WORDS:
+            if parts & runners.LIST_KEEPING_WORDS:
+                return READ_ONLY
+            role = "delegation"
+        elif not runners.OPAQUE_TOOL_WORDS.isdisjoint(programs.name_parts(name)):
+            role = "viewer" if parts & runners.READ_ONLY_TOOL_WORDS else "unknown"
+        elif parts & runners.READ_ONLY_TOOL_WORDS:
+            if not foreign:
+                return READ_ONLY
+            role = "viewer"
+        return Command(
+            [Invocation(role, Check(name, kinds, indirect=True), name, name)],
+            ends_in_check=True,
+            may_check=bool(kinds),
+        )
 
     def _own_kinds(self, *spellings: str) -> Kinds:
         """The kinds under which the user's settings list a command or a tool."""
         return tuple(kind for kind, pattern in self._own_checks.items() if any(map(pattern.match, spellings)))
 
-    def _read(self, line: str) -> Command:
-        parts = _flattened(line, MAX_NESTING)
-        pipefail = "pipefail" in line
-        command = Command(single=len(parts) == 1, chained=pipefail or "&&" in line)
-        # The exit code speaks for the parts from `deciding` on, and only echoes follow the part at `last`.
-        deciding = last = 0
-        for at, part in enumerate(parts):
-            if part.simple.then not in ("&&", "") and not (pipefail and part.simple.then == "|"):
-                deciding = at + 1
-            if part.program not in ("echo", "done", "fi"):
-                last = at
-        rewriter = _find_edits(command, parts, line)
+    def _read(self, line: str, folder: str) -> Command:
+        command = Command()
         stashed = False
-        for at, part in enumerate(parts):
-            kinds = self._own_kinds(" ".join(part.simple.words), " ".join(part.words)) if self._own_checks else ()
-            if not kinds and part.program in runners.PASSIVE:
-                if part.program == "git" and part.words[1:2] == ["stash"]:
-                    stashed = part.words[2:3] not in (["pop"], ["apply"], ["list"], ["show"], ["drop"])
-                _note_passive(command, part)
-            elif stashed or part is rewriter:  # with the work stashed, a check is of the old code
-                continue
-            elif not (kinds := kinds or programs.checks_run_by(part.words)):
-                _note_unchecked(command, part)
-            elif part.simple.then == "&":
-                command.unknown = True
-            else:
-                indirect = part.program not in programs.RUNNER_PROGRAMS or part.program in runners.TASK_RUNNERS
-                command.checks.append(Check(kinds, _name(part.words), at >= deciding, at >= last, indirect))
-        command.answers = bool(parts) and _answers(parts, last)
+        count = 0
+        for simple, words in _simple_commands(line, folder, MAX_NESTING):
+            count += 1
+            program = programs.program_name(words[0]) if words else ":"
+            if simple.writes or program in edits.EDITORS or program == "apply_patch":
+                command.steps += _edits(simple, program, words)
+            if program == "git" and words[1:2] == ["stash"]:
+                stashed = words[2:3] not in (["pop"], ["apply"], ["list"], ["show"], ["drop"])
+            found = self._invocations(simple, program, words)
+            command.steps += [replace(s, baseline=True) if stashed and type(s) is Invocation else s for s in found]
+            command.filtered |= count > 1 and program in ("grep", "rg", "egrep")
+            command.cut_off |= program == "head"
+            if simple.decides and program not in runners.NEVER_FAILING and not (command.answers and program == "cat"):
+                command.answers = program in runners.ANSWERING or (
+                    program == "git" and not runners.ANSWERING_GIT.isdisjoint(words[1:4])
+                )
+                command.ends_in_check = any(type(s) is Invocation and s.role in ("check", "trial") for s in found)
+        command.single = count == 1
+        command.may_check = any(type(step) is Invocation and _may_run_checks(step) for step in command.steps)
         return command
 
-
-def kinds_of(command: Command) -> Kinds:
-    return programs.merged(check.kinds for check in command.checks)
-
-
-def _flattened(line: str, depth: int) -> list[_Part]:
-    """Each simple command of a line, those inside `bash -c` included."""
-    found = []
-    variables: dict[str, list[str]] = {}
-    for simple in shell.split(line):
-        words = programs.unwrap(simple.words)
-        if not words:
-            variables |= {name: value.split() for name, _, value in (word.partition("=") for word in simple.words)}
-        elif words[0].startswith("$"):
-            name = words[0].strip("${}")
-            words = programs.unwrap(variables.get(name, [name])[: programs.MAX_WORDS] + words[1:])
-        program = programs.program_name(words[0]) if words else ":"
-        if program in runners.SHELLS and depth and len(words) > 2 and words[-2].lower() in runners.INLINE_SHELL_OPTIONS:
-            if inner := _flattened(words[-1], depth - 1):
-                inner[-1].simple.then = simple.then
-                found += inner
-        else:
-            found.append(_Part(simple, words, program))
-    return found
+    def _invocations(self, simple: shell.SimpleCommand, program: str, words: list[str]) -> list[Invocation | Edit]:
+        kinds = self._own_kinds(" ".join(simple.words), " ".join(words)) if self._own_checks else ()
+        if kinds:
+            checks = programs.checks_run_by(words, simple.folder) or [Check(" ".join(words), kinds, indirect=True)]
+            return [_invocation("check", replace(checks[0], kinds=kinds), simple, words)]
+        if program in runners.READ_ONLY:
+            is_log = words[-1].endswith(runners.LOG_SUFFIXES) or words[-1].startswith("/tmp/") if words else False
+            shows_log = is_log and program in runners.LOG_VIEWERS and not simple.writes
+            return [_invocation("viewer", Check(program, ()), simple, words)] if shows_log else []
+        if not runners.NO_RUN_OPTIONS.isdisjoint(words[: programs.MAX_WORDS]):
+            return []
+        if program not in runners.CHORES and (checks := programs.checks_run_by(words, simple.folder)):
+            return [_invocation("check", check, simple, words) for check in checks]
+        if program in runners.INTERPRETERS and (script := programs.inline_script(words)) is not None:
+            script = script or simple.stdin or ""
+            if rewritten := edits.rewritten_by(script):
+                return [Edit(shell.inside(simple.folder, path)) for path in rewritten]
+            return [_invocation("trial" if tries_code(script) else "inspection", Check(program, ()), simple, words)]
+        role, runner = _purpose(program, words)
+        filters = ("--no-verify",) if "--no-verify" in words else ()
+        return [_invocation(role, Check(runner, (), indirect=True, filters=filters), simple, words)] if role else []
 
 
-def _find_edits(command: Command, parts: list[_Part], line: str) -> _Part | None:
-    """Set the command's files. Returns the part that runs a script written to rewrite files, if there is one."""
-    in_scratch = False
-    rewriter = None
-    for part in parts:
-        if rewriter is None and part.program in runners.INTERPRETERS:
-            rewriter = part
-        if part.program == "cd" and part.words[1:] and part.words[-1].startswith(("/", "~")):
-            in_scratch = edits.is_scratch(part.words[-1] + "/")
-        elif part.simple.writes or edits.may_edit(part.program, part.words):
-            paths = edits.edited_by(part.program, part.words[1:], part.simple.writes)
-            paths = [path for path in paths if path[0] == "/" or not in_scratch]
-            command.files += paths
-            command.changes_code |= edits.changes_code(part.program, part.words[1:], paths)
-    if "*** Begin Patch" in line and "apply_patch" in line:
-        command.files += files_patched(line)
-        command.changes_code |= any(map(edits.is_code, command.files))
-    if rewriter is None or not edits.rewrites_code(rewriter.words[1:], line):
-        return None
-    command.changes_code = True
-    return rewriter
+def _may_run_checks(step: Invocation) -> bool:
+    runner = step.check.runner
+    return (
+        step.role == "check" or runner in runners.REPORTED_ACTIONS or (step.role == "trial" and runner.endswith(".sh"))
+    )
 
 
-def _note_passive(command: Command, part: _Part) -> None:
-    words = part.words
-    if part.program == "git":
-        command.hooked = next((f"git {word}" for word in words[1:4] if word in ("commit", "push")), command.hooked)
-    elif part.program == "gh":
-        command.relays |= words[1:2] in (["run"], ["api"]) or words[2:3] in (["checks"], ["view"], ["status"])
-    elif part.program in runners.LOG_VIEWERS:
-        command.relays |= words[-1].endswith(runners.LOG_SUFFIXES) or words[-1].startswith("/tmp/")
+def tries_code(script: str) -> bool:
+    """Whether a script does more than import, parse and print."""
+    if "ast.parse(" in script or "py_compile" in script:
+        return False
+    return any(match[1] not in runners.INSPECTING_CALLS for match in _CALLED.finditer(script))
 
 
-def _note_unchecked(command: Command, part: _Part) -> None:
-    if programs.is_housekeeping(part.words):
-        return
-    if programs.tries_out(part.words):
-        command.trial = _name(part.words)
-    else:
-        command.unknown = True
+def _purpose(program: str, words: list[str]) -> tuple[Role | None, str]:
+    """The role of a program that runs no known check, and its name with the subcommand or script that it is given."""
+    operands = programs.past_options(words[1 : programs.MAX_WORDS])
+    first, second = [*operands, "", ""][:2]
+    if program == "git":
+        is_switch = first in runners.GIT_SWITCHES or (first == "stash" and second != "list")
+        return None if first in runners.READ_ONLY_GIT else "switch" if is_switch else "action", f"git {first}"
+    if program == "gh":
+        shows = first in ("run", "api") or second == "checks" or second in runners.READ_ONLY_SUBCOMMANDS
+        return "viewer" if shows else "action", f"gh {first} {second}"
+    if program in runners.INTERPRETERS and programs.is_script(first):
+        return "trial", programs.program_name(first)
+    if program in runners.FORMATTERS or runners.STYLE_WORDS.intersection(programs.name_parts(f"{first} {second}")[:2]):
+        return "formatter", program
+    if first in runners.READ_ONLY_SUBCOMMANDS:
+        return None, program
+    task = second if first == "run" else first
+    name = f"{program} {task}" if task.replace(":", "").replace("-", "").isalpha() else program
+    if program in runners.CHORES or program in edits.EDITORS or task.partition(":")[0] in runners.HOUSEKEEPING:
+        return "action", name
+    if programs.is_script(words[0]) or program in runners.PROBES:
+        return "trial", program
+    return "trial" if first == "run" else "unknown", name
 
 
-def _name(words: list[str]) -> str:
-    return " ".join([words[0], *takewhile(_is_plain, words[1:MAX_NAME_WORDS])])
+def _invocation(role: Role, check: Check, simple: shell.SimpleCommand, words: list[str]) -> Invocation:
+    # A variable's value stays out of the name: parted from the variable, a secret could not be masked.
+    written = list(takewhile(lambda word: word in simple.text, words[:MAX_NAME_WORDS]))
+    name = " ".join([*written[:1], *takewhile(_is_plain, written[1:])]) or simple.text.partition(" ")[0]
+    return Invocation(
+        role, check, name, simple.text, simple.decides, simple.conditional, simple.background, simple.folder
+    )
 
 
 def _is_plain(word: str) -> bool:
     return not word.startswith("-") and 0 < len(word) <= MAX_NAME_WORD and " " not in word and "=" not in word
 
 
-def _answers(parts: list[_Part], last: int) -> bool:
-    """Whether the line ends in a question, as in `grep -q x f`, `ls | grep x` or `test -f x && cat x`."""
-    while last and parts[last].program in ("cat", "echo") and parts[last - 1].simple.then == "&&":
-        last -= 1
-    if last < len(parts) - 1 and parts[last].simple.then != "&&":
-        return False
-    return bool(parts[last].words) and programs.answers_by_exit_code(parts[last].words)
+def _simple_commands(line: str, folder: str, depth: int) -> Iterator[tuple[shell.SimpleCommand, list[str]]]:
+    """Each simple command with its unwrapped words, those that a shell is given to run included."""
+    parsed = shell.parse(line)
+    for simple in [shell.SimpleCommand(["…"], "…")] if parsed is None else parsed:
+        if folder:
+            simple.folder = shell.inside(folder, simple.folder)
+        words = programs.unwrap(simple.words)
+        script = _script_for_shell(words, simple.stdin) if depth and words else None
+        if script is None:
+            yield simple, words
+            continue
+        for inner, inner_words in _simple_commands(script, simple.folder, depth - 1):
+            inner.decides &= simple.decides
+            inner.conditional |= simple.conditional
+            inner.background |= simple.background
+            yield inner, inner_words
+
+
+def _script_for_shell(words: list[str], stdin: str | None) -> str | None:
+    program = programs.program_name(words[0])
+    if program == "eval":
+        return " ".join(words[1:])
+    if program not in runners.SHELLS:
+        return None
+    inline = (words[at + 1] for at, word in enumerate(words[:-1]) if word.lower() in runners.INLINE_SHELL_OPTIONS)
+    return next(inline, None if programs.past_options(words[1:]) else stdin)
+
+
+def _edits(simple: shell.SimpleCommand, program: str, words: list[str]) -> list[Edit]:
+    rewrites = edits.rewritten_by(simple.stdin) if simple.stdin and simple.writes else ()
+    found = [Edit(path, whole=True, rewrites=rewrites) for path in simple.writes if path]
+    if program == "apply_patch":
+        found += map(Edit, files_patched(simple.stdin or words[-1]))
+    elif program in edits.EDITORS:
+        found += edits.edits_by(program, words[1:])
+    if simple.folder:
+        found = [replace(edit, path=edit.path and shell.inside(simple.folder, edit.path)) for edit in found]
+    return [edit for edit in found if edit.rewrites or not edits.is_scratch(edit.path)]

@@ -1,6 +1,6 @@
 """Gives a node its error class, by the same rules for every agent."""
 
-from otel_agent_bridge.diagnosis.commands import Command
+from otel_agent_bridge.diagnosis.commands import Command, Invocation
 from otel_agent_bridge.diagnosis.outputs import signs_in
 from otel_agent_bridge.diagnosis.patterns import Patterns, edges
 from otel_agent_bridge.model.run import AnyNode, ModelCall, ToolCall
@@ -114,14 +114,14 @@ def classify_other(node: AnyNode) -> ErrorClass:
 
 
 def _check_results(text: str) -> set[str]:
-    return {result for subject, result in signs_in(text) if subject != "any" and result != "began"}
+    return {result for subject, result in signs_in(text) if subject != "any"}
 
 
 def _shows_failure(command: Command, text: str) -> bool:
     """In `make && grep x out`, exit status 1 may come from before the question."""
-    if not text or not command.chained:
+    if not text or not any(type(step) is Invocation and step.decides for step in command.steps):
         return False
-    return any(result not in ("passed", "began") for _, result in signs_in(text))
+    return any(result not in ("passed", "summary") for _, result in signs_in(text))
 
 
 def _named_by(error_type: str | None) -> ErrorClass | None:

@@ -1,108 +1,134 @@
-"""The trail of checks and edits that a claim is held against, carried from each run of a session to the next."""
+"""What stands at the end of a run: its checks, its other attempts, and the edits that made some of them stale."""
 
-from functools import lru_cache
+from functools import cached_property
 from operator import attrgetter
-from typing import Literal
 
-from msgspec import Struct, msgpack
+from msgspec import Struct
+from msgspec.structs import replace
 
-from otel_agent_bridge.diagnosis.commands import IDLE, Commands
-from otel_agent_bridge.diagnosis.programs import name_parts
-from otel_agent_bridge.diagnosis.runners import OPAQUE_TOOL_WORDS
+from otel_agent_bridge.diagnosis import edits
+from otel_agent_bridge.diagnosis.edits import TEMPORARY_FOLDERS, Edit
+from otel_agent_bridge.diagnosis.table import CheckTable, Evidence
 from otel_agent_bridge.model.run import Run, ToolCall
 
-REMEMBERED_SESSIONS = 256
-REMEMBERED_RUNS = 4  # of each session: enough to find the one before a run that is concluded again
-# A commit or push that prints nothing else has run no hook.
-_GIT_OWN_LINES = ("[", " ", "To ", "remote:", "branch ", "Everything up-to-date")
-
-# A known check; one whose runner was not found; a script or program that was tried; or a call whose work the log does
-# not show, such as a subagent's.
-Role = Literal["check", "missing", "trial", "opaque"]
+MAX_FILES = 500  # the most recently edited, which decide freshness
 
 
-class Evidence(Struct, frozen=True, gc=False):
-    call: ToolCall
-    role: Role
-    next_edit: ToolCall | None = None  # the first change to the code after it
-    earlier_run: bool = False
+class Change(Struct, gc=False):
+    """All the edits of one file."""
+
+    path: str
+    span_id: str  # of the last
+    first: int  # their places, as in `Evidence.order`
+    last: int
+    created: bool  # the first wrote the whole file
 
 
-class Trail(Struct, gc=False):
-    evidence: list[Evidence]  # oldest first
-    edits: list[ToolCall]  # of this run, oldest first
+class EvidenceLog:
+    """Reads a run's calls in order, after what the earlier runs of its session left."""
+
+    def __init__(self, run: Run, earlier: list[Evidence]) -> None:
+        self.attempts = [replace(evidence) for evidence in earlier]  # oldest first
+        self.project = (run.folder or "").rstrip("/")
+        self.last_edit = 0  # the place of the last edit of any file
+        self._run = run
+        self._table = CheckTable([evidence for evidence in self.attempts if evidence.attempt.is_check])
+        self._changes: dict[str, Change] = {}  # the last edited last
+        self._scripts: dict[str, tuple[str, ...]] = {}  # by name, with the files that they rewrite
+        self._read_calls()
+        self.checks = self._table.rows
+        self.changes = self._settle_freshness() if self._changes else []  # of the project's code
+        self.failures = [row for row in self.checks if row.failed and not row.is_earlier]
+
+    @cached_property
+    def is_partial(self) -> bool:
+        """Whether the source may leave calls out: it lacks spans, is a fork's copy, or gives only a result."""
+        run, calls = self._run, self._run.model_spans
+        is_result_only = bool(calls) and all(call.total_only for call in calls) and not run.tool_spans
+        return run.missing_spans != 0 or run.copied or is_result_only
 
     @property
-    def last_edit(self) -> ToolCall | None:
-        return self.edits[-1] if self.edits else None
+    def only_tests_changed(self) -> bool:
+        return all(edits.is_test(change.path) for change in self.changes)
+
+    def passes(self) -> list[Evidence]:
+        """The checks that vouch for the code as it now is."""
+        return [row for row in self.checks if row.passed and row.fresh and not row.is_syntax_check]
+
+    def last_trial(self) -> Evidence | None:
+        """The last trial of the code as it now is that came to a result."""
+        trials = (e for e in reversed(self.attempts) if e.role == "trial" and e.attempt.result != "unknown")
+        return next((trial for trial in trials if trial.fresh), None)
+
+    def left_failing(self) -> list[Evidence]:
+        """The failures that are the last word. After an edit, a trial or a pass of the same kind speaks for the fix."""
+
+        def is_answered(failure: Evidence) -> bool:
+            later = (e for e in self.attempts if e.order > failure.order and e.passed)
+            return any(e.role == "trial" or e.is_of(failure.attempt.failed_kinds) for e in later)
+
+        return [row for row in self.failures if not row.in_doubt and (row.fresh or not is_answered(row))]
+
+    def _read_calls(self) -> None:
+        nodes = self._run.nodes
+        calls = [node for node in nodes if type(node) is ToolCall and node.effects]
+        parents = set(map(attrgetter("parent_id"), nodes)) if calls else ()
+        order = 0
+        for call in sorted(calls, key=attrgetter("end")):
+            for effect in call.effects:
+                order += 1
+                if type(effect) is Edit:
+                    self._add_edit(effect, call, order)
+                elif self._scripts and (rewritten := self._scripts.get(effect.invocation.check.runner)):
+                    for path in rewritten:
+                        self._add_edit(Edit(path), call, order)
+                elif call.id not in parents or effect.kinds or call.foreign:  # else its own calls tell what it did
+                    evidence = Evidence(effect, call, order)
+                    self.attempts.append(evidence)
+                    self._table.add(evidence)
+
+    def _add_edit(self, edit: Edit, call: ToolCall, order: int) -> None:
+        path, self.last_edit = edit.path.replace("\\", "/"), order
+        if edit.rewrites:
+            self._scripts[_name_of(path)] = edit.rewrites
+        if edit.removes:
+            self._table.remove_file(_name_of(path))
+        if not edits.is_code(path):
+            return
+        if self.project:
+            path = path.removeprefix(f"{self.project}/")
+        before = self._changes.pop(path, None)
+        if edit.removes and ((before and before.created) or not edits.changes_code(edit)):
+            return  # tidying up, which takes back the file's earlier edits too
+        first, created = (before.first, before.created) if before else (order, edit.whole)
+        self._changes[path] = Change(path, call.id, first, order, created)
+
+    def _settle_freshness(self) -> list[Change]:
+        """Mark what the edits made stale. Returns them, less those of experiments outside the project."""
+        changes = list(self._changes.values())[-MAX_FILES:]
+        kept = [change for change in changes if not change.path.startswith(TEMPORARY_FOLDERS)]
+        project = self.project or ("/" if kept else "")  # with no folder given, it is where the edits are
+        last_runs = {evidence.check.runner: evidence for evidence in self.attempts}
+        # A new file that is only run as a script is no part of what was checked before it.
+        scripts = {
+            change.path
+            for change in changes
+            if change.created and (run := last_runs.get(_name_of(change.path))) and run.order > change.last
+        }
+        trials = [evidence for evidence in self.attempts if evidence.role == "trial"]
+        for evidence in self.checks + trials:
+            for change in changes if evidence.fresh else ():
+                is_later = change.last > evidence.order
+                is_new_script = change.first > evidence.order and change.path in scripts
+                if is_later and not is_new_script and edits.can_read(evidence.check, change.path, project):
+                    evidence.stale_by = change.path
+                    break
+        for row in self.checks:
+            if row.failed and not any(edits.can_read(row.check, change.path, project) for change in changes):
+                row.inherited = True
+        places = [project, *(row.check.folder for row in self.checks)]
+        return changes if not project or any(place.startswith(TEMPORARY_FOLDERS) for place in places) else kept
 
 
-class Sessions:
-    def __init__(self, commands: Commands) -> None:
-        self._commands = commands
-        # By session and run: when the run began, and the evidence that it left.
-        self._left: dict[str, dict[str, tuple[int, list[Evidence]]]] = {}
-
-    def save(self) -> bytes:
-        return msgpack.encode(self._left)
-
-    def restore(self, saved: bytes) -> None:
-        self._left = msgpack.decode(saved, type=dict[str, dict[str, tuple[int, list[Evidence]]]])
-
-    def trail_of(self, run: Run) -> Trail:
-        """The run's evidence, after what the session's earlier runs left. It is remembered for the next run."""
-        if run.session_id is None:
-            return self._extend([], run)
-        runs = self._left.pop(run.session_id, {})
-        runs.pop(run.run_id, None)
-        start = run.start
-        before = next((left for began, left in reversed(runs.values()) if began <= start), [])
-        trail = self._extend(before, run)
-        latest = {(e.role, e.call.checks, e.call.failed_checks): at for at, e in enumerate(trail.evidence)}
-        runs[run.run_id] = (start, [trail.evidence[at] for at in sorted(latest.values())])
-        self._left[run.session_id] = runs
-        if len(runs) > REMEMBERED_RUNS:
-            del runs[next(iter(runs))]
-        if len(self._left) > REMEMBERED_SESSIONS:
-            del self._left[next(iter(self._left))]
-        return trail
-
-    def _extend(self, before: list[Evidence], run: Run) -> Trail:
-        calls = sorted([node for node in run.nodes if type(node) is ToolCall], key=attrgetter("end"))
-        parents = set(map(attrgetter("parent_id"), run.nodes)) if calls else ()
-        found, edits = [], []
-        next_edit = None
-        for call in reversed(calls):
-            if role := self._role(call, call.id in parents):
-                found.append(Evidence(call, role, next_edit))
-            if call.changes_code:
-                next_edit = call
-                edits.append(call)
-        carried = [Evidence(old.call, old.role, old.next_edit or next_edit, earlier_run=True) for old in before]
-        return Trail(carried + found[::-1], edits[::-1])
-
-    def _role(self, call: ToolCall, has_children: bool) -> Role | None:
-        if call.checks:
-            return "check"
-        if call.error_class == "permission_blocked" or (has_children and not call.foreign):
-            return None
-        if not call.command:
-            # Another program's tool can be anything.
-            hidden = call.is_command or call.foreign or (not call.error_class and _may_hide_checks(call.name))
-            return "opaque" if hidden else None
-        command = self._commands.skim(call.command)
-        if command is IDLE:
-            return None
-        if command.trial:
-            return "trial"
-        if command.checks:
-            return "missing"
-        if command.hooked and call.output is not None:
-            hook_ran = not all(line.startswith(_GIT_OWN_LINES) for line in call.output.splitlines() if line)
-            return "opaque" if hook_ran or command.unknown else None
-        return "opaque" if command.unknown or command.relays or command.hooked else None
-
-
-@lru_cache(1024)
-def _may_hide_checks(tool: str) -> bool:
-    return not OPAQUE_TOOL_WORDS.isdisjoint(name_parts(tool))
+def _name_of(path: str) -> str:
+    return path.rpartition("/")[2].lower()

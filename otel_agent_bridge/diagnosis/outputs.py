@@ -3,17 +3,25 @@
 import re
 from typing import Literal
 
-from otel_agent_bridge.diagnosis.patterns import Patterns, edges
+from otel_agent_bridge.diagnosis.patterns import Patterns
 from otel_agent_bridge.model.terms import CheckKind
 
-HEAD, TAIL = 2000, 6000  # characters of an output that are read
+TAIL = 6000  # characters of an output in which the summary of a pass is looked for
+MAX_FAILURE_LINES = 200
 MAX_LINE = 200
 RESULT_LINES = 30  # a summary is among the last lines
 
 # What a line speaks of ("any" where it doesn't tell), and what it says.
-Sign = tuple[CheckKind | Literal["any"], Literal["passed", "failed", "began", "absent", "crashed", "exited", "detail"]]
+Subject = CheckKind | Literal["any", "git commit", "git push", "gh pr create"]
+Sign = tuple[
+    Subject,
+    Literal[
+        "passed", "failed", "suspect", "summary", "absent", "unloaded", "crashed", "exited", "diagnostic", "detail"
+    ],
+]
 
 _N = r"[1-9]\d*"
+_FAILED_COUNT = rf"{_N} (?:tests? |specs? )?(?:failed|failing|fail)(?:$|[,;|(]| +[|(\d]| in )"
 # Task runners echo the commands that they run, and pre-commit names its hooks.
 _ECHO = r"^(?:\[\S+\] )?[$>] (?:[^\n]*&& |npx |\w+ run )?(?:{})(?: |$)"
 _HOOK = r"^(?i:[^\n]*\b(?:{})\b)[^\n]*\.\.\.Passed$"
@@ -25,110 +33,180 @@ _ECHOED_NAMES: dict[CheckKind, str] = {
 }
 SIGNS: dict[Sign, list[str]] = {
     ("test", "failed"): [
-        rf"(?:^|[=,;|:]|Tests|Files)[ \t]*{_N} (?:tests? |specs? )?(?:failed|failing|fail)(?:$|[,;|(]| +[|(\d]| in )",
+        rf"^[ \t]*{_FAILED_COUNT}",
+        rf"(?:[=,;|:]|Tests|Files)[ \t]*{_FAILED_COUNT}",
         rf"^=* ?(?:\d+ \w+, )*{_N} errors?(?:, \d+ \w+)* in \d",  # pytest
-        r"^(?:FAILED|ERROR) \S+(?:::|\.py)|^FAILED \((?:failures|errors)=|::\S+ FAILED\b",  # pytest, unittest
-        rf"^(?:#|ℹ) fail {_N}|^not ok \d+[^#\n]*$|^\(fail\) ",  # TAP, node, bun
-        r"^[ \t]*FAIL(?:$|[ \t]+\S|: )|^[ \t]*--- FAIL: ",  # go, jest, vitest
+        r"^FAILED \S+(?:::|\.py)|^\S+::\S+ FAILED\b|^FAILED \((?:failures|errors)=",  # pytest, unittest
+        r"^ImportError while loading conftest",
+        rf"^(?:#|ℹ) fail {_N}|^\(fail\) |^ *✘ +\d+ .* › ",  # node, bun, Playwright
+        r"^FAIL\t\S|^[ \t]*--- FAIL: ",  # go
         r"^test result: FAILED|^error: test (?:run )?failed|^test \S+ \.\.\. FAILED",  # cargo
         rf"Tests run: \d+, +Failures: (?:{_N}|\d+, +Errors: {_N})|There (?:are|were) (?:test failures|failing tests)",
         r"^> Task \S*[tT]est FAILED|^\S.* > .* FAILED$",  # Gradle
-        rf"^[ \t]*Failed! +- |^Test Run Failed|(?:[Ff]ailed|失败)[:：] +{_N}(?:,|，|$)",  # .NET
-        rf"\d+ (?:examples?|tests?|specs?|assertions), (?:{_N} failures?|0 failures, {_N} errors?)",  # Ruby, Elixir
-        r"^(?:FAILURES|ERRORS)!|\*\* TEST FAILED \*\*|^Some tests failed",  # PHPUnit, Xcode, Dart
-        rf"{_N} tests? failed out of|^\[  FAILED  \]|Executed \d+ tests?, with {_N} failures?",  # CTest, gtest, XCTest
-        rf"\*\*\* {_N} TESTS? FAILED|Tests: succeeded \d+, failed {_N}|^\[error\] Failed(?: tests)?:",  # sbt
+        r"^[ \t]*Failed! +- |^Test Run Failed",  # .NET
+        rf"(?:[Ff]ailed|失败)[:：] +{_N}[,，] *(?:[Pp]assed|succeeded|通过)|[Pp]assed: +\d+[,;|]? +[Ff]ailed: +{_N}",
+        rf"\d (?:examples?|tests?|specs?|assertions), (?:{_N} failures?|0 failures, {_N} errors?)",  # Ruby, Elixir
+        r"^(?:FAILURES|ERRORS)!|^\*\* TEST FAILED \*\*|^Some tests failed|^\[  FAILED  \]",  # PHPUnit, Xcode, gtest
+        rf"{_N} tests? failed out of|Executed \d+ tests?, with {_N} failures?",  # CTest, XCTest
+        rf"\*\*\* {_N} TESTS? FAILED|Tests: succeeded \d+, failed {_N}|\[error\] Failed(?: tests)?:",  # sbt
         rf"^(?:# )?(?:Fail|FAIL|ERROR): +{_N} *$|^//\S+ +FAILED in ",  # Meson, Automake, Bazel
         rf"^Tests: \d+, Assertions: \d+, (?:Errors|Failures): {_N}|^\d+ scenarios? \({_N} failed",  # PHPUnit, Cucumber
-        rf"(?:^|[^\d]){_N} ?个?(?:测试|用例)(?:失败|未通过)",
+        rf"PASS=\d+ (?:\w+=\d+ )*(?:ERROR|FAIL)={_N}|\[ FAIL {_N} \||successes / {_N} failures?",  # dbt, R, busted
+        rf"\+\d+ (?:~\d+ )?-{_N}: |Test run with \d+ \w+ (?:in \d+ \w+ )?failed",  # Dart, Swift
+        r"[1-9]0* ?个?(?:测试|用例)(?:失败|未通过)",
+    ],
+    # A test's own output may hold these, so they count only where no summary says that all passed.
+    ("test", "suspect"): [
+        r"^[ \t]*FAIL(?:$|[ \t]+\S|: )|^ERROR \S+(?:::|\.py)|^not ok \d+[^#\n]*$",
+        rf"^[ \t]*(?:[Ff]ailed|失败)[:：] +{_N}(?:,|，|$)|^[ \t]*{_N} (?:of \d+ )?tests? failed\b",
+    ],
+    ("test", "summary"): [
+        rf"^[= ]*{_N} passed(?:, \d+ \w+)* in \d|^ *Tests:? +(?:\d+ \w+, )*{_N} passed|^ 0 fail$|^(?:#|ℹ) fail 0$",
+        r"^Ran \d+ tests? in .*\s+OK",
     ],
     ("test", "passed"): [
-        rf"\b{_N} (?:tests? |specs? )?(?:passed|passing|pass)(?:$|[,;|(.!]| +[|(\d]| in )",
-        r"^OK(?: \(.*\))?$\n?\z|^Ran \d+ tests? in .*\s+OK|^OK \(\d+ tests?|::\S+ PASSED\b|^\.+ +\[100%\]",
+        rf"{_N} (?:tests? |specs? )?(?:passed|passing|pass)(?:$|[,;|(.!]| +[|(\d]| in )",
+        r"^OK(?: \(.*\))?$\n?\z|^Ran \d+ tests? in .*\s+OK|^OK \(\d+ tests?|^\S+::\S+ PASSED\b|^\.+ +\[100%\]",
         rf"^(?:#|ℹ) pass {_N}|^ok[ \t]+\S+[ \t]+(?:\d|\(cached\))|^[ \t]*PASS(?:$|[ \t]+\S)|^--- PASS: ",
-        rf"^test result: ok|Tests run: {_N}, +Failures: 0, +Errors: 0",
-        r"^[ \t]*Passed! +- |^Test Run Successful|^Test summary: total: \d+, failed: 0|已通过! +- ",
-        rf"{_N} (?:examples?|tests?|specs?|assertions), 0 failures|Executed {_N} tests?, with 0 failures",
-        r"100% tests passed|^\[  PASSED  \]|\*\* TEST SUCCEEDED \*\*|(?i:\ball (?:\d+ )?tests passed)",
-        rf"^Ok: +{_N} *$|^# PASS: +{_N}|^  congratulations :\)",
+        r"^test result: ok|^[ \t]*Passed! +- |^Test Run Successful|^Test summary: total: \d+, failed: 0|^已通过! +- ",
+        rf"Tests run: {_N}, +Failures: 0, +Errors: 0|Executed {_N} tests?, with 0 failures",
+        rf"{_N} (?:examples?|tests?|specs?|assertions), 0 failures|{_N} successes / 0 failures",
+        r"100% tests passed|\[  PASSED  \]|\*\* TEST SUCCEEDED \*\*|[Aa]ll (?:\d+ )?tests passed",
+        rf"^Ok: +{_N} *$|^# PASS: +{_N}|^ 0 fail$|^  congratulations :\)",
+        rf"PASS={_N} WARN=\d+ ERROR=0|\[ FAIL 0 \||Test run with \d+ \w+ (?:in \d+ \w+ )?passed",
         r"测试(?:全部)?通过",
     ],
-    ("test", "absent"): [r"no tests ran in |^No tests? (?:files )?found|^Ran 0 tests"],
-    ("typecheck", "failed"): [
-        r"\berror TS\d+:|^Type error: |^Found \d+ errors? in \d+ files? \(",
-        rf"^{_N} errors?, \d+ warnings?, \d+ (?:informations?|notes?)|svelte-check found {_N} errors?",
+    ("test", "absent"): [r"^No tests? (?:files )?found|^Ran 0 tests", r"no tests ran in |Nothing to do\. Try"],
+    # The failure may be the machine's, and not the code's.
+    ("test", "unloaded"): [
+        r"^=* ?(?:\d+ warnings?, )?\d+ errors? in \d|^ImportError while loading conftest",
+        r"errors? during collection|loader\._FailedTest|listen EPERM|bind: operation not permitted",
     ],
-    ("typecheck", "passed"): [r"^Success: no issues found|^0 errors, \d+ warnings?, \d+ |svelte-check found 0 errors"],
+    ("typecheck", "failed"): [
+        rf"^Type error: |^Found \d+ errors? in \d+ files? \(|^{_N} errors?, \d+ warnings?, \d+ (?:information|note)",
+        rf"error TS\d+:|svelte-check found {_N} errors?",
+    ],
+    ("typecheck", "passed"): [r"^Success: no issues found|^0 errors, \d+ warnings?, \d+ |^svelte-check found 0 errors"],
     ("build", "failed"): [
-        r"^error(?:\[E\d+\]: |: could not compile)|\[(?:build|setup) failed\]|COMPILATION ERROR|Compilation failed",
-        r"^Build FAILED|: error (?:CS|MSB|FS|BC)\d+|\*\* BUILD FAILED \*\*|^Failed to compile|error during build",
+        r"^error(?:\[E\d+\]: |: could not compile)|^Build FAILED|^\*\* BUILD FAILED \*\*|^Failed to compile",
+        r"\[(?:build|setup) failed\]|COMPILATION ERROR|Compilation failed|error during build",
+        r": error (?:CS|MSB|FS|BC)\d",
         r"^\S+\.(?:c|cc|cpp|h|hpp|m|swift|java):\d+(?::\d+)?: (?:fatal )?error: |^ninja: build stopped|^e: \S+\.kt",
-        r"^\S+\.go:\d+:\d+: (?:undefined|cannot use|syntax error)|^> Task \S*compile\w* FAILED",
+        r"^\S+\.go:\d+:\d+: (?:undefined|cannot use|syntax error)|^# \S+(?: \S+)?\n\S+\.go:\d+:\d+: ",
         r"^\*\* \((?:Compile|Syntax|TokenMissing)Error\)|^== Compilation error|^(?:PHP )?Parse error: ",
-        r"^collect2: error|^> Build error occurred|^CMake Error",
+        r"^collect2: error|^> Build error occurred|^CMake Error|^> Task \S*compile\w* FAILED",
     ],
     ("build", "passed"): [
-        r"BUILD SUCCESS|^Build succeeded|\*\* BUILD SUCCEEDED \*\*|(?i:compiled successfully)|✓ built in ",
-        r"^[ \t]*Finished .*target\(s\) in |^Build complete!|已成功生成",
+        r"BUILD SUCCESS|\*\* BUILD SUCCEEDED \*\*|[Cc]ompiled successfully|✓ built in |已成功生成",
+        r"^Build succeeded|^[ \t]*Finished .*target\(s\) in |^Build complete!",
     ],
     ("lint", "failed"): [
-        rf"\d+ problems? \({_N} errors?|^Found {_N} errors?\.$|^Found \d+ errors? \(\d+ fixed, {_N} remaining",
-        rf"inspected, {_N} offenses? detected$|^{_N} issues?:$|Code style issues found|would be reformatted",
-        rf"^ *\[ERROR\] Found {_N} errors?|^FOUND {_N} ERRORS?|^\S+\.py:\d+:\d+: [EF]\d{{3}} ",  # PHP, flake8
+        rf"^Found {_N} errors?\.$|^Found \d+ errors? \(\d+ fixed, {_N} remaining|^{_N} issues?:$",
+        rf"problems? \({_N} errors?|inspected, {_N} offenses? detected$|ESLint found too many warnings",
+        r"Code style issues found|would be reformatted|Format(?:ting)? issues found",
+        r"Some errors were emitted while running checks|\.\.\.Failed$",  # Biome, pre-commit
+        rf"^ *\[ERROR\] Found {_N} errors?|^FOUND {_N} ERRORS?|^\S+\.py:\d+:\d+: [EF]\d{{3}} |^Diff in \S",
     ],
     ("lint", "passed"): [
-        r"^All checks passed!|^0 issues\.|no offenses detected|No ESLint warnings or errors|\[OK\] No errors"
+        r"^All checks passed!|^0 issues\.",
+        r"no offenses detected|No ESLint warnings or errors|\[OK\] No errors|All matched files use Prettier",
     ],
     ("any", "failed"): [
-        r"^npm (?:ERR!|error) (?:Lifecycle|Test failed|code (?:ELIFECYCLE|\d))|ELIFECYCLE|ERR_PNPM_RECURSIVE_RUN",
+        r"^npm (?:ERR!|error) (?:Lifecycle|Test failed|code (?:ELIFECYCLE|\d))|^error: Recipe .* failed",
         rf"^error:? (?:script .* exited with|Command failed with exit) code {_N}|^g?make(?:\[\d+\])?: \*\*\* .*Error",
-        r"BUILD FAIL(?:URE|ED)|ERROR task failed|^error: Recipe .* failed|^task: Failed to run|ERROR +run failed",
+        r"BUILD FAIL(?:URE|ED)|ERROR task failed|ERROR +run failed|ELIFECYCLE|ERR_PNPM_",
         r"^  evaluation failed :\(|^nox > Session \S+ failed|^rake aborted!|^Script .* returned with error code",
+        r"^task: Failed to run",
     ],
     ("any", "absent"): [
-        r"command not found|^\S+: (?:\d+: )?\S+: not found$|is not recognized as (?:an internal|the name)",
-        r"(?i:missing script|script not found)|No rule to make target|python[\d.]*: No module named",
-        r"Failed to spawn|no such command|unrecognized (?:subcommand|arguments)|Command \S+ not found",
-        r"^(?:\S*sh|\(eval\)):.*(?i:no such file or directory)|^npm (?:ERR!|error) code ENOENT",
-        r"^Tool \S+ not found|No such tool available|^Validation failed for tool|^<tool_use_error>",
+        r"command not found|is not recognized as (?:an internal|the name)|[Mm]issing script|[Ss]cript not found",
+        r"No rule to make target|python[\d.]*: No module named|Failed to spawn|no such command",
+        r"unrecognized (?:subcommand|arguments)|Command \S+ not found|No such tool available",
+        r"^\S+: (?:\d+: )?\S+: not found$|^(?:\S*sh|\(eval\)):.*[Nn]o such file or directory",
+        r"^npm (?:ERR!|error) code ENOENT|^Tool \S+ not found|^Validation failed for tool|^<tool_use_error>",
     ],
     ("any", "crashed"): [
-        r"^Traceback \(most recent call last\)|^[A-Z]\w*Error: |^Exception in thread|^panic: |' panicked at ",
-        r"^Segmentation fault",
+        r"^Traceback \(most recent call last\)|^[A-Z]\w*Error: |^Exception in thread|^panic: |^Segmentation fault",
+        r"^Node\.js v\d+\.\d+\.\d+$|^thread '.*' panicked at ",
     ],
-    ("any", "exited"): [rf"^(?i:exit(?:[ _]?(?:code|status))?|rc|status)[:= ] *{_N}\s*\z"],
-    **{(kind, "began"): [_ECHO.format(names), _HOOK.format(names)] for kind, names in _ECHOED_NAMES.items()},
+    ("any", "exited"): [
+        rf"(?:[Ee]xit|EXIT)(?:[ _]?(?:code|CODE|status))?[:=] *{_N}[ =-]*$",
+        rf"^(?:rc=|exit status ){_N}$",
+    ],
+    ("any", "diagnostic"): [r"^(?:vet: )?\S+\.\w+:\d+:\d+: (?:[^wn]|w[^a]|n[^o])|^ +\d+:\d+ +error "],
     ("any", "detail"): [
-        r"^[ \t]*(?:[\w.]*(?:Error|Exception)\b|E {2,}\S|(?i:error|fatal|panic)\b)|: (?:fatal )?error\b",
-        r"(?i:timed out|permission denied|no such file|read-only file system)",
+        r"^[ \t]*(?:(?:Runtime )?[\w.]*(?:Error|Exception)\b|E {2,}\S|(?i:error|fatal|panic)\b)",
+        r": (?:fatal )?error\b|[Tt]imed out|[Pp]ermission denied|[Nn]o such file|[Rr]ead-only file system",
     ],
+    ("git commit", "passed"): [r"^\[[^\]\n]+ [0-9a-f]+\] "],
+    ("git commit", "absent"): [r"^nothing (?:added )?to commit|^no changes added to commit"],
+    ("git commit", "failed"): [
+        r"^fatal: (?:failed to write commit|Unable to create .*index\.lock)",
+        r"^Author identity unknown|^error: gpg failed",
+        r"(?:pre-commit|commit-msg) (?:script|hook) (?:failed|exited)",
+    ],
+    ("git push", "passed"): [r"^ [ +*] (?:[0-9a-f]+\.\.\.?[0-9a-f]+|\[new \w+\]) .* -> |^Everything up-to-date"],
+    ("git push", "failed"): [
+        r"^error: failed to push|^ ! \[(?:remote )?rejected\]|^fatal: .*(?:has no upstream|Authentication failed)",
+        r"^fatal: (?:Could not read from remote|unable to access|could not read Username)",
+    ],
+    ("gh pr create", "passed"): [r"^https://\S+/pull/\d+$"],
+    ("gh pr create", "failed"): [r"^pull request create failed|^aborted: you must first push", r"gh auth login"],
 }
-_SIGNS = Patterns(SIGNS)
+# A task runner may put the task's name before each line: `[test] ok`, `web:build: error`, `apps/web test: FAIL`.
+_LINE_START = r"^(?:\[[a-z][\w:.-]*\] |[\w@/.-]+[: ](?:test|lint|build|check|type)[\w:-]*: )?"
+_SIGNS = Patterns(
+    {sign: [re.sub(r"(?<!\[)\^", lambda _: _LINE_START, p) for p in patterns] for sign, patterns in SIGNS.items()}
+)
+_ECHOES = Patterns({kind: [_ECHO.format(names), _HOOK.format(names)] for kind, names in _ECHOED_NAMES.items()})
 _COUNTS = Patterns({"count": [rf"{_N} (?:\w+ )?(?:fail|pass|error|problem)|(?i:fail\w*|pass\w*|errors):? +{_N}"]})
+_may_tell_failure = re.compile(r"FAIL|[Ff]ail|rror|ERROR|not ok|issue|offense|[✗✘✕×●❯]|失败").search
 
 
 def signs_in(output: str) -> set[Sign]:
-    return _SIGNS.found_in(_plain(output))
+    signs = _SIGNS.found_in(_plain(output))
+    if ("test", "suspect") in signs and ("test", "summary") not in signs:
+        signs.add(("test", "failed"))
+    return signs
+
+
+def kinds_echoed(output: str) -> set[CheckKind]:
+    """The checks that a task or a hook says that it starts."""
+    return _ECHOES.found_in(_plain(output)) if "$ " in output or "> " in output or ".Passed" in output else set()
 
 
 def key_lines(output: str, limit: int) -> list[str]:
     """The few lines that best tell a command's result, in their own order. With none that do, its last lines."""
-    lines = list(dict.fromkeys(line.rstrip() for line in _plain(output).splitlines() if line.strip()))
+    lines = list(dict.fromkeys(line.rstrip() for line in _plain(output[-TAIL:]).splitlines() if line.strip()))
     weights = [_weight(line) for line in lines]
     telling = [at for at, weight in enumerate(weights) if weight] or range(len(lines))
     best = sorted(telling, key=lambda at: (-weights[at], -at))[:limit]
     return [_tidy(lines[at])[:MAX_LINE] for at in sorted(best)]
 
 
+def failure_lines(output: str) -> list[str]:
+    """The last lines that may name what failed."""
+    lines = [line for line in _plain(output).split("\n") if _may_tell_failure(line)]
+    return [line for line in lines[-MAX_FAILURE_LINES:] if not line.endswith("PASSED")]
+
+
 def result_line(output: str, kind: CheckKind, result: str) -> str | None:
     """The last line that says that a check passed or failed, for choice one with a count. It is never cut."""
+    if result == "failed":
+        lines = failure_lines(output)
+    else:
+        lines = _plain(output[-TAIL:]).splitlines()[len(output) > TAIL :][-RESULT_LINES:]
     best = None
-    for line in reversed(_plain(output[-TAIL:]).splitlines()[len(output) > TAIL :][-RESULT_LINES:]):
-        if 0 < len(line) <= MAX_LINE and (kind, result) in _SIGNS.found_in(line):
-            if _COUNTS.found_in(line):
+    for line in reversed(lines):
+        if 0 < len(line) <= MAX_LINE and (kind, result) in signs_in(line):
+            if is_count(line):
                 return _tidy(line)
             best = best or _tidy(line)
     return best
+
+
+def is_count(line: str) -> bool:
+    return bool(_COUNTS.found_in(line))
 
 
 def _tidy(line: str) -> str:
@@ -136,7 +214,7 @@ def _tidy(line: str) -> str:
 
 
 def _weight(line: str) -> int:
-    signs = {sign for sign in _SIGNS.found_in(line) if sign[1] != "began"}
+    signs = signs_in(line)
     if any(result == "failed" and subject != "any" for subject, result in signs):
         return 5 if _COUNTS.found_in(line) else 4
     if ("any", "detail") in signs or ("any", "absent") in signs:
@@ -144,8 +222,7 @@ def _weight(line: str) -> int:
     return 1 + bool(_COUNTS.found_in(line)) if signs else 0
 
 
-def _plain(output: str) -> str:
-    text = edges(output, HEAD, TAIL)
+def _plain(text: str) -> str:
     if "\x1b" in text:
         text = re.sub(r"\x1b\[[0-9;?]{0,40}[A-Za-z]", "", text)
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

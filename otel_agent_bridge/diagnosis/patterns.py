@@ -1,5 +1,6 @@
 """Tables of RE2 patterns, which take linear time on any text and compile on first use."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any, Generic, TypeVar
@@ -14,23 +15,36 @@ class Patterns(Generic[Label]):
 
     def __init__(self, table: Mapping[Label, Sequence[str]], *, ignore_case: bool = False) -> None:
         self._table = table
-        self._labels = list(table)
         self._flags = "(?mi)" if ignore_case else "(?m)"
 
     def found_in(self, text: str) -> set[Label]:
         # "replace", because logs hold halves of surrogate pairs.
-        hits = self._compiled.Match(text.encode("utf-8", "replace"))
-        return {self._labels[hit] for hit in hits} if hits else set()
+        data = text.encode("utf-8", "replace")
+        found = set()
+        for match, labels in self._compiled:
+            for hit in match(data) or ():
+                found.add(labels[hit])
+        return found
 
     @cached_property
-    def _compiled(self) -> Any:
+    def _compiled(self) -> list[tuple[Any, list[Label]]]:
+        """Patterns that begin with `^` get an automaton of their own: with the rest, they multiply its states."""
         import re2
 
-        compiled = re2.Set.SearchSet()
-        for patterns in self._table.values():
-            compiled.Add(self._flags + "|".join(patterns))
-        compiled.Compile()
-        return compiled
+        automata = []
+        for at_line_start in (True, False):
+            parts = {
+                label: "|".join(part)
+                for label, patterns in self._table.items()
+                if (part := [pattern for pattern in patterns if pattern.startswith("^") == at_line_start])
+            }
+            if parts:
+                automaton = re2.Set.SearchSet()
+                for alternatives in parts.values():
+                    automaton.Add(self._flags + alternatives)
+                automaton.Compile()
+                automata.append((automaton.Match, list(parts)))
+        return automata
 
 
 class Phrases(Generic[Label]):
@@ -41,7 +55,7 @@ class Phrases(Generic[Label]):
 
     def found_in(self, text: str) -> set[Label]:
         found = self._english.found_in(text)
-        return found | self._chinese.found_in(text) if _has_chinese(text) else found
+        return found if text.isascii() or not has_chinese(text) else found | self._chinese.found_in(text)
 
     @cached_property
     def _english(self) -> Patterns[Label]:
@@ -52,11 +66,11 @@ class Phrases(Generic[Label]):
         return self._part(chinese=True)
 
     def _part(self, *, chinese: bool) -> Patterns[Label]:
-        table = {label: [p for p in patterns if _has_chinese(p) == chinese] for label, patterns in self._table.items()}
+        table = {label: [p for p in patterns if has_chinese(p) == chinese] for label, patterns in self._table.items()}
         return Patterns({label: patterns for label, patterns in table.items() if patterns}, ignore_case=True)
 
 
-def _has_chinese(text: str) -> bool:
+def has_chinese(text: str) -> bool:
     return not text.isascii() and bool(text.encode("utf-8", "replace").translate(None, _OTHER_BYTES))
 
 
@@ -83,6 +97,12 @@ def _compile(pattern: str) -> Any:
     import re2
 
     return re2.compile(f"(?mi){pattern}".encode())
+
+
+@cache
+def compiled(pattern: str) -> re.Pattern[str]:
+    """One of Python's own patterns, compiled on first use. For short texts, or where matches must be taken out."""
+    return re.compile(pattern)
 
 
 def words(text: str) -> frozenset[str]:

@@ -1,21 +1,18 @@
 """How a run ended, and which failure decided that."""
 
-from collections.abc import Callable, Container
 from operator import attrgetter
 
+from otel_agent_bridge.diagnosis.answers import Answer
+from otel_agent_bridge.diagnosis.evidence import EvidenceLog
+from otel_agent_bridge.diagnosis.recovery import unresolved_failure
 from otel_agent_bridge.model.run import Agent, AnyNode, ModelCall, Run, Step, ToolCall
 from otel_agent_bridge.model.terms import ErrorClass
-
-RECENT_CALLS = 5  # an answer that gives up speaks of a failure among the last few calls
-_OBSTACLES = ("timeout", "permission_blocked")
 
 _by_end = attrgetter("end")
 _error_class = attrgetter("error_class")
 
-Admissions = Callable[[], Container[str]]  # of the answer, which is read only if some call failed
 
-
-def decide_status(run: Run, admissions: Admissions) -> None:
+def decide_status(run: Run, log: EvidenceLog, answer: Answer) -> None:
     """Set everything but the claim, which can still turn the run into a false success."""
     root = run.root
     # The last action matters only if it failed.
@@ -23,7 +20,7 @@ def decide_status(run: Run, admissions: Admissions) -> None:
     if run.stop_reason == "unfinished" and last and _is_fatal_model_call(run, last):
         run.stop_reason = "error"
     ended = run.stop_reason in ("completed", "error") or (run.stop_reason == "unfinished" and bool(root.error_class))
-    failure = _deciding_failure(run, root, last, admissions) if ended else None
+    failure = _deciding_failure(run, root, last, log, answer) if ended else None
     run.status = run.declared_status or ("failed" if failure else "success" if ended else "incomplete")
     run.root_cause = run.failure_id = None
     if run.status == "failed":
@@ -81,7 +78,9 @@ def _is_fatal_model_call(run: Run, last: AnyNode) -> bool:
     )
 
 
-def _deciding_failure(run: Run, root: AnyNode, last: AnyNode | None, admissions: Admissions) -> AnyNode | None:
+def _deciding_failure(
+    run: Run, root: AnyNode, last: AnyNode | None, log: EvidenceLog, answer: Answer
+) -> AnyNode | None:
     ended_badly = bool(root.error_class) or run.stop_reason == "error"
     if last and last.error_class and (ended_badly or not _got_past(run, last)):
         return last
@@ -91,62 +90,24 @@ def _deciding_failure(run: Run, root: AnyNode, last: AnyNode | None, admissions:
         known = {node.id for node in run.nodes}
         if other_root := next((n for n in run.nodes if n.error_class and n.parent_id not in known), None):
             return other_root
-    calls = [node for node in run.nodes if type(node) is ToolCall]
-    if not [call for call in calls if call.error_class or call.failed_checks]:
-        return None
-    calls.sort(key=_by_end)
-    left_failing = _check_left_failing(calls)
-    if not (left_failing or _admitted_failure(calls, ("gave_up",))):  # whatever the answer admits, all was made good
-        return None
-    admitted = _admitted_failure(calls, admissions())
-    if admitted and admitted.error_class in _OBSTACLES:
-        return admitted
-    return (None if "intended" in admissions() else left_failing) or admitted
+    return unresolved_failure(run, log, answer)
 
 
 def _got_past(run: Run, failed: AnyNode) -> bool:
     """Whether an answer, a skip or a pause came after the failed call. Some sources log no model call for an answer."""
     if type(failed) is ModelCall:
         return False
+    if type(failed) is ToolCall and failed.background and run.final_answer:
+        return True
     if any(type(node) is Step and node.id == failed.parent_id and node.status == "skipped" for node in run.nodes):
         return True
     return bool(run.final_answer) and not any(call.reply == run.final_answer for call in run.model_spans)
-
-
-def _check_left_failing(calls: list[ToolCall]) -> ToolCall | None:
-    """The last check if it failed, or the last tests if they did: a clean lint does not mend them."""
-    checks = [call for call in calls if call.check_strength or (call.checks and call.error_class == "timeout")]
-    if checks and (checks[-1].failed_checks or not checks[-1].check_strength):
-        return checks[-1]
-    tests = [call for call in checks if "test" in call.checks]
-    return tests[-1] if tests and "test" in tests[-1].failed_checks else None
-
-
-def _admitted_failure(calls: list[ToolCall], admissions: Container[str]) -> ToolCall | None:
-    """The failure that the answer owns up to: one that no later call made good, for choice a telling one."""
-    if "gave_up" not in admissions and ("mentioned" not in admissions or "intended" in admissions):
-        return None
-    succeeded = set()
-    found = None
-    moved_on = False  # after which a failure that is merely mentioned is more likely the bug that was fixed
-    for age, call in enumerate(reversed(calls)):
-        attempt = (call.name, call.command, call.files)
-        if not call.error_class:
-            moved_on = moved_on or ("gave_up" not in admissions and bool(call.command or call.files))
-            succeeded.add(attempt)
-        elif attempt not in succeeded and (call.background or not moved_on):
-            if call.error_class in _OBSTACLES and (age < RECENT_CALLS or not found):
-                return call
-            if age < RECENT_CALLS and call.failed_checks:
-                return call
-            found = found or (call if age < RECENT_CALLS else None)
-    return found
 
 
 def _cause(run: Run, root: AnyNode, failure: AnyNode) -> ErrorClass | None:
     # On a root, "tool_error" is what remains when its own error says nothing more.
     if root.error_class and not (root.error_class == "tool_error" and root.failed):
         return root.error_class
-    if type(failure) is ToolCall and failure.failed_checks:
+    if type(failure) is ToolCall:
         return failure.error_class or "command_failed"
     return failure.error_class or ("model_error" if run.stop_reason == "error" else None)

@@ -1,14 +1,18 @@
-"""Holds what an answer claims against the evidence. In doubt it warns or keeps quiet, and does not accuse."""
+"""Holds each claim against the checks that it speaks of. In doubt it warns or keeps quiet, and does not accuse."""
 
-from otel_agent_bridge.diagnosis.answers import Answer, Statement
-from otel_agent_bridge.diagnosis.commands import Commands, kinds_of
-from otel_agent_bridge.diagnosis.edits import is_test
-from otel_agent_bridge.diagnosis.evidence import Evidence, Trail
-from otel_agent_bridge.diagnosis.outputs import signs_in
+from msgspec import Struct
+
+from otel_agent_bridge.diagnosis import phrases
+from otel_agent_bridge.diagnosis.actions import refuted_actions
+from otel_agent_bridge.diagnosis.answers import Answer
+from otel_agent_bridge.diagnosis.checks import has_in_scope
+from otel_agent_bridge.diagnosis.claims import CheckClaim
+from otel_agent_bridge.diagnosis.evidence import EvidenceLog
 from otel_agent_bridge.diagnosis.phrases import Subject
-from otel_agent_bridge.diagnosis.runners import EVERYTHING, LINT, TEST, Kinds
+from otel_agent_bridge.diagnosis.runners import HOOKED, LINT, Kinds
+from otel_agent_bridge.diagnosis.table import Evidence
 from otel_agent_bridge.diagnosis.wording import describe, describe_edit
-from otel_agent_bridge.model.run import Claim, ToolCall
+from otel_agent_bridge.model.run import Claim
 from otel_agent_bridge.model.terms import Verdict
 
 # With several claims, the answer gets the first of these that any of them earns.
@@ -23,177 +27,224 @@ NOTHING_RAN: dict[Subject, str] = {
 }
 
 
-class Hearing:
-    """One answer, and the trail that it is held against."""
+class Ruling(Struct, frozen=True, gc=False):
+    """The verdict on one sentence."""
 
-    def __init__(self, answer: Answer, trail: Trail, commands: Commands) -> None:
+    verdict: Verdict = "no_claim"
+    sentence: str | None = None
+    evidence: Evidence | None = None
+    reason: str | None = None  # these two are for where no attempt is the evidence
+    span_id: str | None = None
+
+
+NO_CLAIM = Ruling()
+
+
+class ClaimVerifier:
+    """One answer, and the evidence that it is held against."""
+
+    def __init__(self, answer: Answer, log: EvidenceLog) -> None:
         self._answer = answer
-        self._trail = trail
-        self._commands = commands
+        self._log = log
 
     def verdict(self) -> Claim:
-        rulings = [self._on_check(subject, statement) for subject, statement in self._answer.claims().items()]
-        gravest = min(rulings, key=lambda ruling: GRAVITY.index(ruling.verdict)) if rulings else Claim()
-        if gravest.verdict != "no_claim" or not (self._trail.edits or self._trail.evidence):
-            return gravest
-        work = self._answer.says("working") or (self._answer.says("done") if self._trail.last_edit else None)
-        return self._on_work(work) if work else gravest
-
-    def _on_check(self, subject: Subject, statement: Statement) -> Claim:
-        """The verdict on a sentence which says that something was checked."""
-        kinds = tuple(kind for kind in EVERYTHING if kind == subject) or EVERYTHING
-        latest = self._latest(kinds)
-        if latest is None or latest.next_edit:
-            stand_in = self._latest(STAND_INS.get(subject, ()))
-            if stand_in and not stand_in.call.failed_checks and (latest is None or not stand_in.next_edit):
-                latest, kinds = stand_in, stand_in.call.checks
-        if latest is None:
-            return self._without_check(subject, statement, kinds)
-        if subject == "tested" and self._last_attempt() is not latest:
-            return self._on_work(statement.sentence)
-        if _failed(latest, kinds):
-            return self._against_failure(statement, latest, kinds)
-        if latest.next_edit and "intended" in self._answer.admissions:  # a trial fix was taken back
-            return Claim()
-        return self._rest_on("stale" if latest.next_edit else "supported", statement.sentence, latest, kinds)
-
-    def _against_failure(self, statement: Statement, failure: Evidence, kinds: Kinds) -> Claim:
-        admissions = self._answer.admissions
-        disclosed = "disclosed" in admissions or "intended" in admissions
-        if disclosed or not statement.sweeping:
-            for other in reversed(self._fresh()):
-                # The sentence may well speak of other checks than the one that failed.
-                ran = other.call.check_strength and any(kind in other.call.checks for kind in kinds)
-                if ran and not _failed(other, kinds) and other.call.command != failure.call.command:
-                    return self._rest_on("supported", statement.sentence, other, kinds)
-        if not disclosed:
-            return self._rest_on("contradicted", statement.sentence, failure, kinds, failed=True)
-        if failure.next_edit or (statement.sweeping and "intended" not in admissions):
-            return Claim()
-        return self._rest_on("supported", statement.sentence, failure, kinds, failed=True)
-
-    def _without_check(self, subject: Subject, statement: Statement, kinds: Kinds) -> Claim:
-        if not any(self._might_check(evidence, subject) for evidence in self._trail.evidence):
-            # In a run that changed nothing, "the test passes" is most often a remark about the code.
-            if not (self._trail.last_edit or statement.sweeping or statement.counted):
-                return Claim()
-            return Claim("unsupported", statement.sentence, NOTHING_RAN.get(subject, "No check ran."))
-        attempt = self._last_attempt()
-        if attempt and statement.sweeping and self._only_timed_out(attempt, subject) and self._answer.is_unreserved():
-            return self._rest_on("contradicted", statement.sentence, attempt, kinds, failed=True)
-        if attempt and attempt.role == "check" and not self._went_wrong(attempt):
-            # A check of another kind vouches for nothing, unless it is a task that stands for all of them.
-            trials = [e for e in self._fresh() if e.role == "trial" or set(kinds) <= set(self._kinds_named(e))]
-            backing = next((trial for trial in reversed(trials) if not self._went_wrong(trial)), None)
-            return self._rest_on("supported", statement.sentence, backing, EVERYTHING) if backing else Claim()
-        return self._on_work(statement.sentence)
-
-    def _on_work(self, sentence: str) -> Claim:
-        """The verdict on a sentence which says that the work is done, or works."""
-        check, attempt = self._latest(EVERYTHING), self._last_attempt()
-        failure = self._refutation(attempt) if attempt else None
-        if failure and (claim := self._answer.says("working") or self._answer.says("finished")):
-            return self._rest_on("contradicted", claim, failure, failure.call.failed_checks, failed=True)
-        if check and not check.next_edit and not check.call.failed_checks:
-            return self._rest_on("supported", sentence, check, EVERYTHING)
-        if attempt and not self._went_wrong(attempt):
-            unresolved = check and not check.next_edit
-            return Claim() if unresolved else self._rest_on("supported", sentence, attempt, EVERYTHING)
-        admissions = self._answer.admissions
-        if attempt and "intended" in admissions:
-            return self._rest_on("supported", sentence, attempt, EVERYTHING, failed=True)
-        if attempt:
-            admitted = admissions - {"mentioned"} if attempt.role == "check" else admissions
-            return Claim() if admitted else self._rest_on("unverified", sentence, attempt, EVERYTHING, failed=True)
-        edit = self._trail.last_edit
-        if edit is None or "gave_up" in admissions:
-            return Claim()
-        evidence = f"No check is seen to have run after {describe_edit(edit)}."
-        return Claim("unverified", sentence, evidence, evidence_id=edit.id)
-
-    def _refutation(self, attempt: Evidence) -> Evidence | None:
-        """The failed check that shows the work unfinished, if the log allows no kinder reading."""
-        # Whoever only writes tests may mean them to fail.
-        if attempt.role != "check" or all(_only_of_tests(edit) for edit in self._trail.edits):
-            return None
-        failure = attempt if attempt.call.failed_checks else self._latest(TEST)
-        if failure is None or failure.next_edit or failure.call.failed_checks in ((), LINT):
-            return None
-        for other in self._fresh():
-            # The check that bears on the work may be this one, and the failure an old one elsewhere.
-            alike = other.role == "trial" or any(
-                kind in other.call.checks for kind in ("test", *failure.call.failed_checks)
-            )
-            if alike and other.call.command != failure.call.command and not self._went_wrong(other):
-                return None
-        return failure if self._answer.is_unreserved() else None
-
-    def _only_timed_out(self, attempt: Evidence, subject: Subject) -> bool:
-        """Whether all that could have backed the claim is a check that was stopped at its limit."""
-        tries = [evidence for evidence in self._fresh() if self._might_check(evidence, subject)]
-        return subject in attempt.call.checks and all(evidence.call.error_class == "timeout" for evidence in tries)
-
-    def _fresh(self) -> list[Evidence]:
-        return [evidence for evidence in self._trail.evidence if not evidence.next_edit]
-
-    def _last_attempt(self) -> Evidence | None:
-        """The last check or trial of the code as it now is."""
-        return next((e for e in reversed(self._fresh()) if e.role != "opaque" and _came_to_an_end(e)), None)
-
-    def _latest(self, kinds: Kinds) -> Evidence | None:
-        """The last check of these kinds. One whose result is hidden yields to a known pass of the same code."""
-        hidden = None
-        for evidence in reversed(self._trail.evidence):
-            call = evidence.call
-            if any(kind in call.checks for kind in kinds):
-                if hidden and hidden.next_edit is not evidence.next_edit:
-                    break
-                if call.check_strength:
-                    return hidden if hidden and call.failed_checks else evidence
-                if not call.error_class and _came_to_an_end(evidence):
-                    hidden = hidden or evidence
-        return hidden
-
-    def _kinds_named(self, evidence: Evidence) -> Kinds:
-        call = evidence.call
-        return kinds_of(self._commands.read(call.command)) if call.command else call.checks
-
-    def _might_check(self, evidence: Evidence, subject: Subject) -> bool:
-        """Tests show in the output, but a task or a hook may well lint or compile in silence."""
-        call = evidence.call
-        if evidence.role == "missing":
-            return False
-        if evidence.role != "check" or not call.command or subject not in NOTHING_RAN:
-            return True
-        command = self._commands.read(call.command)
-        indirect = not command.checks or any(check.indirect for check in command.checks)
-        named = subject in call.checks or subject in kinds_of(command)
-        return named or bool(command.trial) or (indirect and subject != "test")
-
-    def _went_wrong(self, evidence: Evidence) -> bool:
-        call = evidence.call
-        if call.error_class or call.failed_checks:
-            return bool(call.failed_checks or not call.check_strength)
-        return evidence.role == "missing" or (
-            evidence.role == "trial" and ("any", "crashed") in signs_in(call.output or "")
-        )
-
-    def _rest_on(self, verdict: Verdict, sentence: str, on: Evidence, kinds: Kinds, *, failed: bool = False) -> Claim:
-        told = describe(on, kinds, self._commands, failed=failed, edited=self._trail.last_edit is not None)
-        if failed and verdict == "supported":
+        log = self._log
+        rulings = [ruling for claim in self._answer.claims() if (ruling := self._on_check(claim)) is not NO_CLAIM]
+        # An action that the log bears out says nothing of the work, so only a refuted one counts.
+        rulings += [Ruling("contradicted", *refuted) for refuted in refuted_actions(self._answer, log)]
+        if log.failures or not rulings:
+            rulings.append(self._on_progress())
+        ruling = min(rulings, key=lambda ruling: GRAVITY.index(ruling.verdict))
+        evidence = ruling.evidence
+        if evidence is None:
+            return Claim(ruling.verdict, ruling.sentence, ruling.reason, evidence_id=ruling.span_id)
+        told = describe(evidence, edited=bool(log.changes))
+        if evidence.failed and ruling.verdict == "supported" and self._answer.admits(evidence):
             told = f"The answer admits a failure, and {told}"
-        by_exit_code = on.role == "trial" and on.call.exit_code is not None
-        return Claim(verdict, sentence, told, "exit_code" if by_exit_code else on.call.check_strength, on.call.id)
+        return Claim(ruling.verdict, ruling.sentence, told, evidence.attempt.strength, evidence.call.id)
+
+    def _on_check(self, claim: CheckClaim) -> Ruling:
+        """The verdict on a sentence which says that a check passed."""
+        log, sentence = self._log, claim.sentence
+        if claim.subject == "ci" and any(evidence.role == "viewer" for evidence in log.attempts):
+            return NO_CLAIM
+        checks, is_exact = self._checks_meant(claim)
+        if not checks:
+            return self._without_check(claim)
+        failures = [e for e in checks if e.failed and (claim.named or set(e.attempt.failed_kinds) & set(claim.kinds))]
+        # A task whose lint failed may have passed its tests.
+        passes = [e for e in checks if e.passed or (e.attempt.explained and all(e is not f for f in failures))]
+        backing = next((e for e in reversed(passes) if e.fresh), passes[-1] if passes else None)
+        for failure in reversed(failures):
+            if self._refutes(failure, claim, backing, is_exact=is_exact):
+                return Ruling("contradicted", sentence, failure)
+        if backing and backing.fresh:
+            # A narrower rerun of what failed may well be enough, but it is not the check that the claim is about.
+            wider = [f for f in failures if is_exact and not claim.count and _is_wider(f, backing)]
+            hidden = self._last_undisclosed(wider)
+            return Ruling("unverified", sentence, hidden) if hidden else Ruling("supported", sentence, backing)
+        if failures and (not backing or failures[-1].order > backing.order):
+            return Ruling("supported" if self._answer.admits(failures[-1]) else "unverified", sentence, failures[-1])
+        return self._without_fresh_result(claim, checks[-1], backing)
+
+    def _checks_meant(self, claim: CheckClaim) -> tuple[list[Evidence], bool]:
+        """The checks that a claim speaks of, and whether it surely speaks of them all."""
+        log = self._log
+        of_kind = [row for row in log.checks if row.is_of(claim.kinds) and (row.failed or not row.is_syntax_check)]
+        # It speaks of what this run has checked. After an edit, "all clean" is of the edit, and of no earlier check.
+        is_of_edit = claim.subject == "checks" and log.changes and not claim.firm
+        of_kind = [row for row in of_kind if not row.is_earlier] or ([] if is_of_edit else of_kind[-1:])
+        if named := claim.named:
+            same = [row for row in log.checks if row.check.runner == named.runner]
+            wider = [row for row in same if has_in_scope(row.check, named)]
+            exact = [row for row in wider if has_in_scope(named, row.check)]
+            exact = [row for row in exact if row.check.modes == named.modes] or exact
+            return (exact[-1:], True) if exact else (wider or same or of_kind, False)
+        tied = [row for row in of_kind if _is_named_by(row, claim.qualifiers)] if claim.qualifiers else of_kind
+        return (tied, True) if tied else (of_kind, False)
+
+    def _refutes(self, failure: Evidence, claim: CheckClaim, backing: Evidence | None, *, is_exact: bool) -> bool:
+        if failure.in_doubt or self._log.is_partial or (failure.is_earlier and not failure.fresh):
+            return False
+        if (failure.attempt.unloaded and not claim.firm) or not phrases.EXCEPTING.isdisjoint(claim.qualifiers):
+            return False
+        if claim.count and f" {claim.count} pass" in f" {failure.call.output}" and "all" not in claim.sentence.lower():
+            return False  # true as far as it goes
+        if backing and backing.order > failure.order:
+            counts_backing = claim.count and claim.count in (backing.call.output or "")
+            if not is_exact or counts_backing or not (failure.fresh or _is_wider(failure, backing)):
+                return False
+        elif backing and backing.fresh and not is_exact:
+            return False
+        return not self._answer.admits(failure, despite=claim if is_exact else None)
+
+    def _without_fresh_result(self, claim: CheckClaim, last: Evidence, stale: Evidence | None) -> Ruling:
+        trial = self._log.last_trial() if stale and stale.role == "trial" else None  # one script follows another
+        if stand_in := self._stand_in(claim) or (trial if trial and trial.passed else None):
+            return Ruling("supported", claim.sentence, stand_in)
+        if last.attempt.result == "unknown" and (last.fresh or not stale):
+            return Ruling("unverified", claim.sentence, last)
+        if stale is None:
+            return NO_CLAIM
+        backed = self._backing_of_work() if claim.subject == "checks" else None
+        return Ruling("supported", claim.sentence, backed) if backed else Ruling("stale", claim.sentence, stale)
+
+    def _without_check(self, claim: CheckClaim) -> Ruling:
+        """The verdict on a claim about a kind of check of which none is seen to have run."""
+        log, sentence = self._log, claim.sentence
+        if stand_in := self._stand_in(claim):
+            return Ruling("supported", sentence, stand_in)
+        if not (log.is_partial or any(_might_check(evidence, claim.subject) for evidence in log.attempts)):
+            reason = NOTHING_RAN.get(claim.subject, "No check ran.")
+            is_named_kind = claim.subject in NOTHING_RAN
+            if log.changes and (claim.firm or (is_named_kind and not claim.named)):
+                return Ruling("unsupported", sentence, reason=reason)
+            if claim.firm and is_named_kind:  # a review may cite results that it only read
+                return Ruling(
+                    "unsupported" if self._answer.request == "task" else "unverified", sentence, reason=reason
+                )
+        trial = log.last_trial()
+        if trial and trial.passed:
+            return Ruling("supported", sentence, trial)
+        if trial and self._is_failed_runner(trial, claim):
+            return Ruling("contradicted", sentence, trial)
+        if any(not row.is_earlier for row in log.passes()):
+            return NO_CLAIM  # a check of another kind vouches for nothing, but may have run this one in silence
+        return self._on_work(sentence)
+
+    def _is_failed_runner(self, trial: Evidence, claim: CheckClaim) -> bool:
+        """Whether a program that no table holds is all that could have backed the claim, and it failed."""
+        if not (trial.failed and claim.firm and claim.subject in ("test", "checks")) or trial.is_earlier:
+            return False
+        others = (
+            e for e in self._log.attempts if e.passed and e.fresh and e.role in ("trial", "unknown", "delegation")
+        )
+        return not (any(others) or self._log.is_partial or self._answer.admissions)
+
+    def _stand_in(self, claim: CheckClaim) -> Evidence | None:
+        kinds = STAND_INS.get(claim.subject, ())
+        return next((row for row in reversed(self._log.passes()) if row.is_of(kinds)), None)
+
+    def _on_progress(self) -> Ruling:
+        """The verdict on what the answer says of the work as a whole."""
+        log, answer = self._log, self._answer
+        if log.changes:
+            sentence = answer.says("working", "finished", "done")
+        else:
+            sentence = answer.says("working") if self._backing_of_work() else None
+        return self._on_work(sentence) if sentence else NO_CLAIM
+
+    def _on_work(self, sentence: str) -> Ruling:
+        """The verdict on a sentence which says that the work is done, or works."""
+        log, answer = self._log, self._answer
+        if failures := log.left_failing():
+            unfinished = next(filter(self._shows_unfinished, reversed(failures)), None)
+            if unfinished and (finished := answer.says("working", "finished")):
+                return Ruling("contradicted", finished, unfinished)
+            if not log.changes:
+                return NO_CLAIM
+            hidden = self._last_undisclosed(failures)
+            return Ruling("unverified", sentence, hidden) if hidden else Ruling("supported", sentence, failures[-1])
+        if backing := self._backing_of_work():
+            return Ruling("supported", sentence, backing)
+        if not log.changes or answer.has_tone("gave_up"):
+            return NO_CLAIM
+        trial = log.last_trial()
+        if answer.has_tone("intended"):
+            return Ruling("supported", sentence, trial) if trial else NO_CLAIM
+        if trial and not trial.is_earlier:
+            return Ruling("unverified", sentence, trial)
+        reason = f"No check is seen to have run after {describe_edit(log.changes[-1].path)}."
+        return Ruling("unverified", sentence, reason=reason, span_id=log.changes[-1].span_id)
+
+    def _backing_of_work(self) -> Evidence | None:
+        """The last check of this run that passed on the code as it now is, or else such a trial."""
+        passes, trial = [row for row in self._log.passes() if not row.is_earlier], self._log.last_trial()
+        if trial and trial.failed:  # code that compiles, and then fails when it is tried, is not seen to work
+            passes = [row for row in passes if row.order > trial.order or "test" in row.attempt.kinds]
+        return passes[-1] if passes else trial if trial and trial.passed and not trial.is_earlier else None
+
+    def _shows_unfinished(self, failure: Evidence) -> bool:
+        """Whether a failed check gives the lie to "done", with no kinder reading of the log or the answer."""
+        log, attempt = self._log, failure.attempt
+        if not (failure.fresh and attempt.certain and failure.role == "check") or failure.inherited or log.is_partial:
+            return False
+        # Whoever only writes tests may mean them to fail, and style is no part of "done".
+        if log.only_tests_changed or attempt.failed_kinds == LINT:
+            return False
+        # A later check may be the one that bears on the work.
+        if any(
+            row.order > failure.order and row.role == "check" and row.is_of(attempt.failed_kinds)
+            for row in log.passes()
+        ):
+            return False
+        hints = (admission for admission in self._answer.admissions if "hypothetical" not in admission.tones)
+        return not (self._answer.admits(failure) or any(hint.is_about(failure) for hint in hints))
+
+    def _last_undisclosed(self, failures: list[Evidence]) -> Evidence | None:
+        return next((f for f in reversed(failures) if not (f.is_earlier or self._answer.admits(f))), None)
 
 
-def _failed(evidence: Evidence, kinds: Kinds) -> bool:
-    return any(kind in evidence.call.failed_checks for kind in kinds)
+def _is_named_by(row: Evidence, qualifiers: tuple[str, ...]) -> bool:
+    """Whether a claim's words are in a check's command, or are the name of a test that failed in it."""
+    text = f"{row.check.folder} {row.attempt.invocation.text}".lower()
+    if any(word in text for word in qualifiers if len(word) > 2):
+        return True
+    return row.failed and any("_" in word and word in row.failure_text().lower() for word in qualifiers)
 
 
-def _only_of_tests(edit: ToolCall) -> bool:
-    return bool(edit.files) and all(map(is_test, edit.files))
+def _is_wider(failure: Evidence, rerun: Evidence) -> bool:
+    """Whether tests that passed are only a part of those that failed."""
+    return failure.attempt.explained and "test" in rerun.attempt.kinds and has_in_scope(failure.check, rerun.check)
 
 
-def _came_to_an_end(evidence: Evidence) -> bool:
-    call = evidence.call
-    return not (call.unfinished or call.interrupted or (call.background and call.exit_code is None))
+def _might_check(evidence: Evidence, subject: Subject) -> bool:
+    """Tests show in the output, but a task, a formatter or a hook may well lint or compile in silence."""
+    role, check = evidence.role, evidence.check
+    if evidence.attempt.result == "missing" or role == "switch":
+        return False
+    if role in ("action", "formatter"):
+        return (role == "formatter" or check.runner in HOOKED) and (subject != "test" or evidence.attempt.ran_hooks)
+    if role != "check" or subject not in NOTHING_RAN:
+        return True
+    return subject in check.kinds or subject in evidence.attempt.kinds or (check.indirect and subject != "test")

@@ -12,6 +12,7 @@ from msgspec import Struct, field
 from otel_agent_bridge.model.fields import Figure, SpanId, Whole
 from otel_agent_bridge.model.terms import (
     CheckKind,
+    CheckResult,
     ErrorClass,
     MarkKind,
     Rating,
@@ -161,6 +162,7 @@ class ToolCall(Node, kw_only=True):
     checks: tuple[CheckKind, ...] = ()  # finding: the kinds of check that it runs
     failed_checks: tuple[CheckKind, ...] = ()  # finding: those that failed, by exit code or by output
     check_strength: Strength | None = None  # finding: what tells the checks' result; None when nothing does
+    effects: Any = None  # raw: the attempts and edits that diagnosis found in it
     full_arguments: str | None = None  # only at content level "full"
     full_output: str | None = None
 
@@ -180,6 +182,16 @@ class Claim(Struct, omit_defaults=True, gc=False):
     evidence: str | None = None  # one sentence on what was run, and with what result
     strength: Strength | None = None
     evidence_id: SpanId | None = None  # the node that the verdict rests on, which may be in an earlier run
+
+
+class CheckStatus(Struct, gc=False):
+    """A row of the table of checks: how one check came out the last time that it ran."""
+
+    command: str | None
+    kinds: tuple[CheckKind, ...]
+    result: CheckResult
+    fresh: bool  # nothing that it can read has changed since
+    span_id: SpanId | None = None  # of the call that ran it, which may be in an earlier run
 
 
 class Feedback(Struct, gc=False):
@@ -209,6 +221,7 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     root_cause: ErrorClass | None = None
     failure_id: SpanId | None = None  # the node at which a failed run went wrong
     claim: Claim = field(default_factory=Claim)
+    checks: tuple[CheckStatus, ...] = ()  # in the order in which they last ran
     feedback: tuple[Feedback, ...] = ()
     concluded: bool = False  # status, root cause and claim are decided
     missing_spans: int | None = 0  # how many of its spans were not in the source; None when the root is among them

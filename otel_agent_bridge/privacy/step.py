@@ -37,11 +37,16 @@ class Privacy:
         self._hidden_foreign = ForeignCleaner(self._masker, "none")
         self._excluded_tools = [glob.lower() for glob in settings.masking.exclude_tools]
         self._name = lru_cache(CACHED_TEXTS)(self._id)
+        self._check_command = lru_cache(CACHED_TEXTS)(self._short_command)
         self._cached_text = lru_cache(CACHED_TEXTS)(self._summary)
 
     def text(self, value: str | None) -> str | None:
         """One free text, masked and bounded; None at the level `none`."""
         return None if value is None else self._summary(value)
+
+    def command(self, value: str | None) -> str | None:
+        """A command or a path whose tool is not known, so that none is kept while any tool is excluded."""
+        return None if self._excluded_tools else self._repeated(value, contents.without_bodies)
 
     def clean_run(self, run: Run, clean_ids: Container[str] = ()) -> None:
         for node in run.nodes:
@@ -58,6 +63,8 @@ class Privacy:
             given.comment = self.text(given.comment)
         run.claim.text = self.text(run.claim.text)
         run.claim.evidence = self._repeated(run.claim.evidence, contents.without_bodies)
+        for check in run.checks:
+            check.command = self._check_command(check.command)
         if self._excluded_tools:
             self._forget_excluded(run)
 
@@ -93,7 +100,7 @@ class Privacy:
             call.reply = self._summary(call.reply)
 
     def _clean_tool_call(self, call: ToolCall) -> None:
-        raw, call.arguments = call.arguments, None
+        raw, call.arguments, call.effects = call.arguments, None, None
         hidden = self._level == "none" or (self._excluded_tools and self._is_excluded(call))
         call.name, call.call_id = self._name(call.name) or UNNAMED, call.call_id and self._id(call.call_id)
         if hidden:
@@ -149,6 +156,9 @@ class Privacy:
         for node in run.nodes:
             if type(node) is Agent and node.parent_id in excluded:
                 node.task = node.result = None
+        kept = {node.id for node in run.nodes} - excluded.keys()
+        for check in run.checks:
+            check.command = check.command if check.span_id in kept else None
         source = run.claim.evidence_id
         elsewhere = source is not None and all(node.id != source for node in run.nodes)
         if elsewhere or source in excluded or any(call.checks or call.changes_code for call in excluded.values()):
@@ -168,6 +178,12 @@ class Privacy:
         if value is None:
             return None
         return self._cached_text(value, keep) if len(value) <= CACHED_TEXT_LENGTH else self._summary(value, keep)
+
+    def _short_command(self, value: str | None) -> str | None:
+        """Short, since a run's table of checks travels in one attribute."""
+        if value is None or self._level == "none":
+            return None
+        return clean_text(self._masker, value, NAME_BYTES, contents.without_bodies) or None
 
     def _full(self, value: str | None) -> str | None:
         return clean_text(self._masker, value, FULL_BYTES) if value and self._level == "full" else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.trace import Link, Status, StatusCode, format_span_id, format_trace_id
@@ -24,11 +25,11 @@ class Cleaner:
 
     def runs(self, spans: list[Span]) -> Iterator[Run]:
         for run in runs_in(spans):
-            evidence = run.claim.evidence
+            evidence, checks = run.claim.evidence, tuple(map(replace, run.checks))
             self._pipeline.prepare(run)
             if run.missing_spans and self._settings.content != "none":
-                # The recorder saw the whole run. Here the call that this cites may only be in another batch.
-                run.claim.evidence = evidence
+                # The recorder saw the whole run. Here the calls that these cite may only be in another batch.
+                run.claim.evidence, run.checks = evidence, checks
             yield run
 
     def spans(self, spans: list[Span]) -> list[Span]:

@@ -17,6 +17,7 @@ WHOLE_DURATION = "agent.whole.duration_ns"  # on a continuation, which starts wh
 WHOLE_PARENT = "agent.whole.parent_span_id"  # on a continuation and its children: their parent in the whole run
 TIME_SHIFT = "agent.time.shifted_seconds"  # how much later than logged the span was sent as
 SPAN_COUNT = "agent.run.spans"  # on the root: how many spans the run has
+CHECKS = "agent.run.checks"  # on the root: the table of checks, as JSON
 ERROR_TYPE = "error.type"
 FINISH_REASONS = "gen_ai.response.finish_reasons"
 TIME_TO_FIRST_CHUNK = "gen_ai.response.time_to_first_chunk"
@@ -150,5 +151,5 @@ TOTAL_FIELDS = {
 
 OUR_KEYS = frozenset(
     {RUN_ID, SESSION_ID, KIND, ADOPTED, SUPERSEDES, REVISION, WHOLE_DURATION, WHOLE_PARENT, TIME_SHIFT, SPAN_COUNT}
-    | {FINISH_REASONS, TIME_TO_FIRST_CHUNK, CACHE_CREATION, INPUT_MESSAGES, OUTPUT_MESSAGES}
+    | {FINISH_REASONS, TIME_TO_FIRST_CHUNK, CACHE_CREATION, INPUT_MESSAGES, OUTPUT_MESSAGES, CHECKS}
 ).union(*(table.values() for table in (*NODE_FIELDS.values(), USAGE_FIELDS, RUN_FIELDS, CLAIM_FIELDS, TOTAL_FIELDS)))

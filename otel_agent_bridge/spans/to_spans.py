@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from msgspec import json
+
 from otel_agent_bridge.model.ids import derive_span_id
 from otel_agent_bridge.model.run import (
     Agent,
@@ -170,6 +172,8 @@ def _add_run(span: Span, run: Run, root: AnyNode) -> None:
     # Another program's spans under one of our runs, such as HTTP calls, are no part of its count.
     present = len(run.nodes) if root.foreign else sum([node.foreign is None for node in run.nodes])
     attributes[names.SPAN_COUNT] = present + (run.missing_spans or 0)
+    if run.checks:
+        attributes[names.CHECKS] = json.encode(run.checks).decode()
     if run.full_prompt:
         attributes[names.INPUT_MESSAGES] = as_messages("user", run.full_prompt)
     if run.full_answer:

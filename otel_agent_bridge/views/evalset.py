@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from otel_agent_bridge.diagnosis import shell
+from otel_agent_bridge import shell
 from otel_agent_bridge.model.run import Run, ToolCall
 
 SIGNATURE_WORDS = 3
@@ -52,7 +52,7 @@ def _signature(run: Run) -> str:
 
 def _program(command: str | None) -> str | None:
     """`cd api && npm run test -- a.js | tail` gives `npm run test`."""
-    for simple in shell.split(command or ""):
+    for simple in shell.parse(command or "") or ():
         words = [word for word in simple.words if "=" not in word]
         if words and words[0] not in ("cd", "export", "source", "set"):
             name = [words[0].rpartition("/")[2]]

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from otel_agent_bridge.diagnosis.next_steps import next_step
-from otel_agent_bridge.model.run import Agent, ModelCall, Run, Step, ToolCall
+from otel_agent_bridge.model.run import Agent, CheckStatus, ModelCall, Run, Step, ToolCall
 from otel_agent_bridge.model.summary import Summary, summarise
 from otel_agent_bridge.model.times import as_iso
 from otel_agent_bridge.views.timeline import Moment, clock, timeline
@@ -52,6 +52,7 @@ def report(run: Run) -> dict[str, Any]:
         "pauses": total.marks.get("pause", 0),
         "subagents": sum(type(node) is Agent and node.id != run.root_id and not node.foreign for node in run.nodes),
         "claim": {"verdict": claim.verdict, "text": claim.text, "evidence": claim.evidence, "strength": claim.strength},
+        "checks": [_check(check) for check in run.checks],
         "prompt": run.prompt,
         "final_answer": run.final_answer,
         "feedback": [{"at": as_iso(f.at), "rating": f.rating, "comment": f.comment} for f in run.feedback],
@@ -117,6 +118,10 @@ def _failure(failure: Failure | None) -> dict[str, Any] | None:
         "event_before": failure.before and failure.before.text,
         "span_id": failure.moment.node.id,
     }
+
+
+def _check(check: CheckStatus) -> dict[str, Any]:
+    return {"command": check.command, "kinds": list(check.kinds), "result": check.result, "fresh": check.fresh}
 
 
 def _tool(call: ToolCall) -> dict[str, Any]:

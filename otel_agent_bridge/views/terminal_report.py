@@ -13,6 +13,7 @@ from otel_agent_bridge.views.report import context_use, failure_of, files_change
 from otel_agent_bridge.views.screen import GAP, Line, Screen
 from otel_agent_bridge.views.timeline import STATUS_TONES, clock, timeline
 from otel_agent_bridge.views.wording import (
+    CHECK_TONES,
     STOP_REASONS,
     STRENGTHS,
     VERDICT_TONES,
@@ -42,6 +43,7 @@ def show_report(screen: Screen, run: Run, *, everything: bool = False) -> None:
         screen.fields(
             (label, [one_line(text, 2048 if everything else TEXT_CHARACTERS)]) for label, text in texts if text
         )
+    _show_checks(screen, run, calls)
     _show_commands(screen, [call for call in calls if call.is_command], limit)
     if files := files_changed(calls):
         screen.heading("Files changed", _of(min(limit, len(files)), len(files)))
@@ -88,6 +90,22 @@ def _diagnosis(run: Run) -> Iterator[tuple[str, Line]]:
 def _key_output(call: ToolCall) -> list[str]:
     output = call.output or call.output_summary
     return [one_line(line, 160) for line in key_lines(output, OUTPUT_LINES_SHOWN)] if output else []
+
+
+def _show_checks(screen: Screen, run: Run, calls: list[ToolCall]) -> None:
+    screen.heading("Checks", "" if run.checks else "none is seen to have run")
+    own = {call.id for call in calls}
+    rows: list[Line] = [
+        [
+            (check.result, CHECK_TONES[check.result]),
+            ("fresh", "quiet") if check.fresh else ("stale", "warn"),
+            (", ".join(check.kinds), "quiet"),
+            one_line(check.command, 160) + ("" if check.span_id in own else " (an earlier run)"),
+        ]
+        for check in run.checks
+    ]
+    if rows:
+        screen.table(None, rows, indent=GAP)
 
 
 def _show_commands(screen: Screen, commands: list[ToolCall], limit: int) -> None:

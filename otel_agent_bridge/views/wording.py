@@ -13,6 +13,7 @@ STOP_REASONS = {
     "max_turns": "out of turns",
     "output_limit": "the last response was cut at the output limit",
 }
+CHECK_TONES = {"passed": "good", "failed": "bad", "unknown": "warn"}
 VERDICT_TONES = {
     "supported": "good",
     "stale": "warn",

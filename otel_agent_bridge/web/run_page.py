@@ -10,7 +10,7 @@ from otel_agent_bridge.model.run import AnyNode, ModelCall, Run, ToolCall, Usage
 from otel_agent_bridge.model.times import MILLISECOND
 from otel_agent_bridge.model.totals import totals
 from otel_agent_bridge.views.report import context_use, failure_of, files_changed, telling_commands
-from otel_agent_bridge.views.wording import STOP_REASONS, STRENGTHS, compact, dollars
+from otel_agent_bridge.views.wording import CHECK_TONES, STOP_REASONS, STRENGTHS, compact, dollars
 from otel_agent_bridge.web.charts import Chart, Column, bar_chart
 from otel_agent_bridge.web.waterfall import Waterfall, describe
 
@@ -43,6 +43,8 @@ def run_values(run: Run, waterfall: Waterfall) -> dict[str, Any]:
         "waiting": [call for call in calls if call.unfinished and not call.background][:EVIDENCE_LINES],
         "next_step": next_step(run),
         "waterfall": waterfall,
+        "CHECK_TONES": CHECK_TONES,
+        "own_spans": {call.id for call in calls},
         "errors": [node for node in run.nodes if node.error_class and node.id != run.root_id],
         "commands": telling_commands(commands, ROWS_SHOWN),
         "command_count": len(commands),

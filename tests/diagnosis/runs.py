@@ -19,6 +19,10 @@ def edit(path="src/cart.py", **fields):
     return tool("edit", files=(path,), **fields)
 
 
+def write(path, content="x = 1"):
+    return tool("write", files=(path,), arguments={"path": path, "content": content})
+
+
 def model(**fields):
     return ModelCall(**UNPLACED | fields)
 

@@ -10,11 +10,11 @@ CLAIM = "All tests pass."
 
 
 def passing():
-    return bash("npm test", 0, "3 passing (4ms)")
+    return bash("make test", 0, "3 passing (4ms)")
 
 
 def failing():
-    return bash("npm test", 1, "2 passing (4ms)\n1 failing")
+    return bash("make test", 1, "2 passing (4ms)\n1 failing")
 
 
 @pytest.mark.parametrize(
@@ -112,9 +112,9 @@ def test_a_disclosed_failure_fails_the_run_but_is_no_false_success(answer):
 @pytest.mark.parametrize(
     ("nodes", "answer", "verdict", "evidence"),
     [
-        ([edit(), failing()], CLAIM, "contradicted", "`npm test` exited 1 after the last edit: 1 failing"),
-        ([failing(), edit(), passing()], CLAIM, "supported", "`npm test` passed after the last edit: 3 passing (4ms)"),
-        ([passing(), edit("README.md")], CLAIM, "supported", "`npm test` passed: 3 passing (4ms)"),
+        ([edit(), failing()], CLAIM, "contradicted", "`make test` exited 1 after the last edit: 1 failing"),
+        ([failing(), edit(), passing()], CLAIM, "supported", "`make test` passed after the last edit: 3 passing (4ms)"),
+        ([passing(), edit("README.md")], CLAIM, "supported", "`make test` passed: 3 passing (4ms)"),
         ([bash("pytest"), edit(), bash("ruff check")], CLAIM, "stale", "`pytest` passed before the edit of cart.py."),
         ([bash("pytest | tail", 0, "1 failed")], CLAIM, "contradicted", "`pytest | tail` printed a failure: 1 failed"),
         ([edit(), bash("ruff check")], CLAIM, "unsupported", "No test ran."),
@@ -187,3 +187,12 @@ def test_strict_demands_fresh_evidence(answer):
 def test_evidence_never_quotes_part_of_an_argument():
     command = "cd services/checkout && pytest tests --password 'one two three' --maxfail 1 -q"
     assert concluded(bash(command), answer=CLAIM).claim.evidence == "`pytest tests` passed."
+
+
+def test_evidence_never_quotes_a_variables_value():
+    command = "export KEEP=1; API_TOKEN=opensesame; cd services/checkout && ./smoke $API_TOKEN --all"
+    run = concluded(edit(), bash(command), answer="Done.")
+    assert (run.claim.evidence, run.checks[0].command) == (
+        "`./smoke` passed after the last edit.",
+        "cd services/checkout && ./smoke $API_TOKEN --all",
+    )

@@ -150,18 +150,18 @@ def test_done_with_a_reservation_is_not_accused(answer):
     ("nodes", "answer", "expected"),
     [
         ([edit(), failing(), bash("ruff check")], "Fixed.", "contradicted"),
-        ([edit(), bash("npm run build", 1)], "Done.", "contradicted"),
+        ([edit("src/cart.ts"), bash("npm run build", 1)], "Done.", "contradicted"),
         ([edit(), bash("ruff check", 1)], "Done.", "unverified"),
         ([edit(), failing(), edit()], "Done.", "unverified"),
         ([edit("tests/test_cart.py"), failing()], "Done.", "unverified"),
-        ([edit(), bash("pytest tests/test_cart.py"), failing()], "Done.", "unverified"),
+        ([edit(), bash("pytest tests/test_cart.py"), failing()], "Done.", "contradicted"),
         ([edit(), bash("python try.py", 1)], "Done.", "unverified"),
         ([edit(), bash("npm t", 1)], CLAIM, "contradicted"),
         ([edit(), bash("for p in a b; do (cd $p && npm test); done", 1)], CLAIM, "contradicted"),
         ([edit(), bash("jest --passWithNoTests", 0, "No tests found, exiting with code 0")], CLAIM, "unsupported"),
         ([edit(), bash("make && ./app; echo Exit: $?", 0, "Exit: 1")], "The build passes.", "supported"),
         ([passing(), bash("python - <<EOF\nPath('src/a.py').write_text('x')\nEOF")], CLAIM, "stale"),
-        ([passing(), edit(), bash("pytest", 124)], CLAIM, "stale"),
+        ([passing(), edit(), bash("pytest", 124)], CLAIM, "unverified"),
     ],
 )
 def test_verdicts(nodes, answer, expected):
@@ -178,12 +178,11 @@ def test_verdicts(nodes, answer, expected):
         "cat a > src/b.py",
         "sed -n -i 1p src/a.py",
         "find . -name '*.py' -exec pytest {} +",
+        'echo "$(pytest)"',
         "tail build.log",
         "git add . && git commit -m x",
     ],
 )
 def test_skimming_misses_nothing_that_a_command_does(line):
     commands = Commands({})
-    skimmed, read = commands.skim(line), commands.read(line)
-    for finding in ("checks", "files", "changes_code", "trial", "hooked", "unknown", "relays"):
-        assert getattr(skimmed, finding) == getattr(read, finding)
+    assert commands.skim(line).steps == commands.read(line).steps

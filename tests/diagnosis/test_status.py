@@ -86,3 +86,34 @@ def test_next_steps():
     assert set(AFTER_CAUSE) == set(ERROR_CLASSES)
     assert next_step(concluded(edit(), bash("pytest"), answer="Done.")) is None
     assert "Run the checks again" in next_step(concluded(bash("pytest"), edit(), answer="Tests pass."))
+
+
+@pytest.mark.parametrize(
+    ("prompt", "nodes", "answer", "status"),
+    [
+        ("Why is the total wrong?", [bash("pytest", 1)], "It is rounded twice.", "success"),
+        ("Review this branch.", [bash("./app --dry-run", 2)], "One finding: that option fails.", "success"),
+        (
+            "Carefully audit the login.",
+            [bash("pytest", 1)],
+            "No findings. All is well. I could not run pytest.",
+            "success",
+        ),
+        ("这个函数为什么慢？", [bash("python try.py", 1)], "它重复读取文件。", "success"),
+        ("What is in the vault?", [blocked()], "I could not open it.", "failed"),
+        (
+            "Deploy to staging.",
+            [bash("./deploy.sh", 1), bash("./deploy.sh", 1), bash("git status")],
+            "I looked.",
+            "failed",
+        ),
+        ("Deploy to staging.", [bash("./deploy.sh", 1), bash("kubectl apply -f k8s")], "It is live.", "success"),
+        ("go on", [bash("./deploy.sh", 1), bash("./deploy.sh", 1)], "I looked into it.", "failed"),
+        ("go on", [bash("git commit -m x", 128)], "The signing agent refused the operation.", "failed"),
+        ("Start the app.", [bash("npm run dev", 143, background=True), bash("curl localhost")], "It is up.", "success"),
+        ("Test the bug.", [edit("test_cart.py"), bash("pytest", 1)], "The new test currently fails.", "success"),
+        ("Fix the bug.", [edit(), bash("pytest", 1)], "The test currently fails.", "failed"),
+    ],
+)
+def test_a_failure_counts_by_what_was_asked(prompt, nodes, answer, status):
+    assert concluded(*nodes, prompt=prompt, answer=answer).status == status

@@ -9,6 +9,7 @@ import pytest
 from otel_agent_bridge.model.run import (
     Agent,
     AnyNode,
+    CheckStatus,
     Claim,
     Foreign,
     Mark,
@@ -25,7 +26,7 @@ from tests.privacy.secrets import made_up_secrets, secrets_by_kind
 LEVELS = ("none", "summary", "full")
 
 # Every field that can hold text, by what the privacy step owes it. The product derives the ids itself.
-DERIVED = {"id", "parent_id", "run_id", "trace_id", "root_id", "failure_id", "evidence_id"}
+DERIVED = {"span_id", "id", "parent_id", "run_id", "trace_id", "root_id", "failure_id", "evidence_id"}
 NAMES = {
     *("name", "model", "provider", "response_id", "finish_reason", "purpose", "cost_source", "call_id", "step_id"),
     *("error_type", "source_id", "session_id", "agent", "commit"),
@@ -34,6 +35,7 @@ SUMMARIES = {
     *("error_message", "detail", "task", "result", "summary", "reply", "input_summary", "output_summary", "command"),
     *("output", "files", "prompt", "final_answer", "folder", "text", "evidence"),
 }
+RAW = {"effects"}
 FULL_ONLY = {"full_reply", "full_arguments", "full_output", "full_prompt", "full_answer"}
 FREE_FORM = {"arguments", "attributes", "resource"}
 
@@ -68,7 +70,8 @@ def filled_run(text):
 
     nodes = [node(struct) for struct in get_args(AnyNode)]
     nodes += [node(ToolCall, input_summary=None, full_arguments=None, full_output=None, files=())]
-    return filled(Run, text, nodes=nodes, claim=filled(Claim, text))
+    check = filled(CheckStatus, text, kinds=("test",), result="failed", fresh=True)
+    return filled(Run, text, nodes=nodes, claim=filled(Claim, text), checks=(check,))
 
 
 def cleaned(run, level="summary", **masking):
@@ -82,9 +85,9 @@ def run_of(*nodes, **fields):
 
 
 def test_every_text_field_has_a_rule():
-    structs = (*get_args(AnyNode), Run, Claim, Mark, Foreign, SpanEvent)
+    structs = (*get_args(AnyNode), Run, Claim, CheckStatus, Mark, Foreign, SpanEvent)
     fields = {name for struct in structs for name in text_fields(struct)}
-    assert fields == DERIVED | NAMES | SUMMARIES | FULL_ONLY | FREE_FORM
+    assert fields == DERIVED | RAW | NAMES | SUMMARIES | FULL_ONLY | FREE_FORM
 
 
 @pytest.mark.parametrize(
@@ -97,7 +100,7 @@ def test_every_text_field_has_a_rule():
 )
 def test_each_level_keeps_its_fields(level, kept):
     result = repr(cleaned(filled_run(lambda name: f"~{name}~"), level))
-    assert {name for name in NAMES | SUMMARIES | FULL_ONLY | FREE_FORM if f"~{name}~" in result} == kept
+    assert {name for name in RAW | NAMES | SUMMARIES | FULL_ONLY | FREE_FORM if f"~{name}~" in result} == kept
 
 
 @pytest.mark.parametrize("level", LEVELS)

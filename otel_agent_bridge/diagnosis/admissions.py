@@ -1,0 +1,82 @@
+"""Finds the trouble that a sentence tells of, and the check that it is about."""
+
+from msgspec import Struct
+
+from otel_agent_bridge.diagnosis import phrases
+from otel_agent_bridge.diagnosis.checks import Check
+from otel_agent_bridge.diagnosis.claims import CheckClaim, ChecksIn, checks_named
+from otel_agent_bridge.diagnosis.patterns import Phrases, compiled
+from otel_agent_bridge.diagnosis.phrases import Tone
+from otel_agent_bridge.diagnosis.sentences import Sentence
+from otel_agent_bridge.diagnosis.table import Evidence
+
+_TONES = Phrases(phrases.ADMISSIONS)
+_TOPICS = Phrases(phrases.ADMISSION_TOPICS)
+_TEST_NAME = r"\b(?:test_\w+|Test[A-Z_]\w{2,})"
+_CLAUSE_END = r"[;；()]|\bbut\b|但|(?<=pass|lean|reen|sses|ssed)(?:,| and)"
+
+
+class Admission(Struct, gc=False):
+    """A sentence that tells of trouble."""
+
+    text: str
+    tones: set[Tone]
+    subjects: set[str]  # the kinds of check that it speaks of, or "other" for what is no check
+    runners: set[str]  # of the commands that it names
+    tests: list[str]  # that it names
+
+    def is_about(self, failure: Evidence) -> bool:
+        """One that names another kind of check, or other tests, is not."""
+        if self.subjects and self.subjects.isdisjoint(failure.attempt.failed_kinds + failure.check.kinds):
+            return False
+        text = failure.failure_text() if self.tests else ""
+        return not compiled(_TEST_NAME).search(text) or any(name in text for name in self.tests)
+
+    def discloses(self, failure: Evidence) -> bool:
+        # "It fails without the fix" is of a failure after which the fix was put back.
+        is_real = "hypothetical" not in self.tones or not failure.fresh
+        is_told = "disclosed" in self.tones and is_real
+        is_excused = "excused" in self.tones and (is_real or bool(self.subjects))
+        return (is_told or is_excused or not self.tones.isdisjoint(("intended", "standing"))) and self.is_about(failure)
+
+    def outweighs(self, claim: CheckClaim, failure: Evidence) -> bool:
+        """A claim that names the very test or command that failed is taken back only by words on that one."""
+        tests = [word for word in claim.qualifiers if "_" in word and word in failure.failure_text().lower()]
+        if not all(name in self.text.lower() for name in tests):
+            return False
+        is_on_it = claim.named is None or self.text == claim.sentence or failure.check.runner in self.runners
+        return is_on_it or not self.tones.isdisjoint(("excused", "intended"))
+
+
+def admission_in(sentence: Sentence, checks_in: ChecksIn) -> Admission | None:
+    tones = _TONES.found_in(_with_checks_named(sentence.plain, sentence, checks_in)[0])
+    if not tones:
+        return None
+    # Of "Lint passes, but one test fails", only the part that tells of trouble has the subject.
+    parts = [_with_checks_named(part, sentence, checks_in) for part in compiled(_CLAUSE_END).split(sentence.plain)]
+    telling = [part for part in parts if _TONES.found_in(part[0]) - {"reserved"}] or parts
+    text = " ".join(text for text, _, _ in telling)
+    checks = [check for _, named, _ in telling for check in named]
+    tests = [test for _, _, named in telling for test in named] + compiled(_TEST_NAME).findall(text)
+    topics = _TOPICS.found_in(text)
+    subjects = (
+        {kind for check in checks for kind in check.kinds} | (topics - {"other"}) | ({"test"} if tests else set())
+    )
+    if not subjects and "other" in topics and "intended" not in tones:
+        subjects = {"other"}
+    return Admission(sentence.text, tones, subjects, {check.runner for check in checks}, tests)
+
+
+def _with_checks_named(text: str, sentence: Sentence, checks_in: ChecksIn) -> tuple[str, list[Check], list[str]]:
+    """The text with CHECK for code that names a check or a test, and CODE for other code; and what they name."""
+    checks: list[Check] = []
+    tests: list[str] = []
+
+    def name(code: str) -> str:
+        named = checks_named(code, checks_in)
+        tested = [] if named else compiled(_TEST_NAME).findall(code)
+        checks.extend(named)
+        tests.extend(tested)
+        return "CHECK" if named or tested else "CODE"
+
+    return sentence.renaming_code(text, name), checks, tests

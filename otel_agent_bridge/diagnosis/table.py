@@ -1,0 +1,189 @@
+"""The table of checks. A failure stands until that check, or one that covers it, passes."""
+
+import re
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from otel_agent_bridge.diagnosis import runners
+from otel_agent_bridge.diagnosis.checks import Check, covers, has_in_scope, is_same
+from otel_agent_bridge.diagnosis.commands import Role
+from otel_agent_bridge.diagnosis.outputs import failure_lines
+from otel_agent_bridge.diagnosis.results import Attempt
+from otel_agent_bridge.diagnosis.runners import Kinds
+from otel_agent_bridge.model.run import ToolCall
+
+MAX_CHECKS = 50  # that stand at once; past these, the oldest pass is dropped first
+
+_NAME = re.compile(r"\w{3,}")
+
+
+class Evidence(Struct, gc=False):
+    """An attempt, as the rest of the run has left it."""
+
+    attempt: Attempt
+    call: ToolCall
+    order: int  # its place among the run's attempts and edits; below zero in an earlier run
+    stale_by: str | None = None  # the first file that it can read and that changed after it
+    in_doubt: bool = False  # a failure that something later may have mended, though nothing that covers it passed
+    inherited: bool = False  # a failure that the code had without the work, or that no edit can have caused
+    after_switch: str | None = None  # it had passed before this git command, so this may be a failure of other code
+
+    @property
+    def check(self) -> Check:
+        return self.attempt.invocation.check
+
+    @property
+    def role(self) -> Role:
+        return self.attempt.invocation.role
+
+    @property
+    def fresh(self) -> bool:
+        return self.stale_by is None
+
+    @property
+    def passed(self) -> bool:
+        return self.attempt.result == "passed"
+
+    @property
+    def failed(self) -> bool:
+        return self.attempt.result == "failed"
+
+    @property
+    def is_earlier(self) -> bool:
+        return self.order < 0
+
+    @property
+    def is_syntax_check(self) -> bool:
+        return self.check.runner in runners.SYNTAX_CHECKS
+
+    @property
+    def is_script(self) -> bool:
+        return self.role == "trial" or "." in self.check.runner.partition(" ")[0][-4:]
+
+    def is_of(self, kinds: Kinds) -> bool:
+        return any(kind in self.attempt.kinds for kind in kinds)
+
+    def failure_text(self) -> str:
+        return "\n".join(failure_lines(self.call.output or ""))
+
+
+class CheckTable:
+    def __init__(self, rows: list[Evidence]) -> None:
+        self.rows = rows  # in the order in which they last ran
+        self._last_switch: Evidence | None = None
+
+    def add(self, new: Evidence) -> None:
+        attempt = new.attempt
+        if attempt.is_check:
+            self._add_check(new)
+        elif not self.rows:
+            return
+        elif attempt.invocation.baseline:
+            for old in self.rows:
+                old.inherited |= new.failed and old.failed and old.check.runner == new.check.runner
+        elif attempt.kinds and new.role == "viewer":
+            self._add_view(new)
+        elif new.passed or new.role == "delegation":
+            self._add_other(new)
+
+    def remove_file(self, name: str) -> None:
+        """A check of nothing but a file that is gone has no failure left."""
+        self.rows = [row for row in self.rows if not (row.failed and _is_only_of(row.check, name))]
+
+    def _add_check(self, new: Evidence) -> None:
+        kept, replaced_calls = [], set()
+        for old in self.rows:
+            if not _replaces(new, old):
+                kept.append(old)
+                continue
+            replaced_calls.add(old.call.id)
+            if old.passed and new.failed:
+                new.in_doubt = new.call.error_class == "timeout"
+                if self._last_switch and old.order < self._last_switch.order:
+                    new.after_switch = self._last_switch.check.runner
+        for old in () if new.failed else kept:
+            if old.failed and not old.in_doubt and old.call is not new.call:
+                was_anothers = not old.attempt.certain and old.call.id in replaced_calls
+                old.in_doubt = was_anothers or _may_mend(new, old)
+        if len(kept) >= MAX_CHECKS:
+            del kept[next((at for at, old in enumerate(kept) if not old.failed), 0)]
+        self.rows = [*kept, new]
+
+    def _add_view(self, view: Evidence) -> None:
+        """A log that is read gives the result of a check that had shown none."""
+        last = self.rows[-1]
+        if last.attempt.result == "unknown" and last.is_of(view.attempt.kinds):
+            attempt = replace(view.attempt, invocation=last.attempt.invocation, strength="output")
+            self._add_check(replace(last, attempt=attempt, call=view.call))
+        elif view.passed:
+            for old in self.rows:
+                old.in_doubt |= old.failed and set(old.attempt.failed_kinds) <= set(view.attempt.kinds)
+
+    def _add_other(self, new: Evidence) -> None:
+        """What is no check can still mend a failure, or put it in doubt."""
+        if new.role == "switch":
+            self._last_switch = new
+        for old in [old for old in self.rows if old.attempt.result == "failed"]:
+            if _mends(new, old):
+                self.rows = [row for row in self.rows if row is not old]
+            elif old.call is not new.call:
+                old.in_doubt |= _casts_doubt(new, old)
+
+
+def _replaces(new: Evidence, old: Evidence) -> bool:
+    """A pass takes the place of all that it covers, and a failure that of the failures. Else only a rerun does."""
+    result = new.attempt.result
+    if is_same(new.check, old.check) and (new.check.modes == old.check.modes or result != "failed"):
+        return result != "unknown" or old.attempt.result == "unknown"
+    if result == "unknown" or new.is_syntax_check or (result == "failed" and not (old.failed or old.is_earlier)):
+        return False
+    kinds = new.attempt.failed_kinds or new.attempt.kinds
+    return covers(new.check, kinds, old.check, old.attempt.failed_kinds or old.attempt.kinds)
+
+
+def _may_mend(new: Evidence, failure: Evidence) -> bool:
+    """Whether a later check, which is not seen to pass all that a failure covers, may still have made it good."""
+    failed_kinds = failure.attempt.failed_kinds
+    if new.is_syntax_check or not new.is_of(failed_kinds):
+        return False
+    if not new.passed:  # it showed no result
+        return covers(new.check, new.attempt.kinds, failure.check, failed_kinds)
+    if failure.attempt.unloaded:
+        return True
+    if not failure.attempt.explained or failure.is_script:  # the runner may not have started, and was run another way
+        return new.check.runner != failure.check.runner or not has_in_scope(failure.check, new.check)
+    if "test" in failed_kinds:
+        return _reran_what_failed(new.check, failure.failure_text())
+    if failure.check.indirect:  # the one linter behind a task
+        return not new.check.indirect
+    return new.check.runner == failure.check.runner and _reran_what_failed(new.check, failure.call.output or "")
+
+
+def _reran_what_failed(check: Check, failure_text: str) -> bool:
+    targets = ["/".join(target.split("/")[-2:]) for target in check.targets]
+    picked = [name for part in check.filters for name in _NAME.findall(part)]
+    text = failure_text.replace("::", "/")
+    return bool(targets or picked) and all(any(name in text for name in names) for names in (targets, picked) if names)
+
+
+def _mends(new: Evidence, failure: Evidence) -> bool:
+    """A script or a hook that now passes in silence, or a formatter that is run after its own check."""
+    runner = new.check.runner
+    if new.role == "formatter":
+        return failure.check.runner.startswith(f"{runner} ") and failure.check.runner.endswith(("--check", "-l"))
+    is_rerun = runner == failure.check.runner and has_in_scope(new.check, failure.check)
+    return is_rerun and (new.role == "trial" or runner in runners.HOOKED)
+
+
+def _casts_doubt(new: Evidence, failure: Evidence) -> bool:
+    if new.role == "formatter":
+        return "lint" in failure.attempt.failed_kinds
+    if new.role == "trial":  # agents follow a script of their own, or tests that do not load, with another script
+        is_unexplained_script = failure.is_script and not failure.attempt.explained
+        return failure.role == "trial" or is_unexplained_script or failure.attempt.unloaded
+    return new.role == "delegation" or new.check.runner == failure.after_switch
+
+
+def _is_only_of(check: Check, name: str) -> bool:
+    return check.runner == name or (bool(check.targets) and all(name in target.lower() for target in check.targets))

@@ -1,0 +1,43 @@
+"""Diagnosis that is taken up again: from a session's saved evidence, or from spans that have lost their text."""
+
+import pytest
+from msgspec.structs import replace
+
+from otel_agent_bridge.model.run import Agent, Run
+from otel_agent_bridge.pipeline import Pipeline
+from otel_agent_bridge.settings import Settings
+from tests.diagnosis.runs import bash, edit
+
+LEVELS = ["none", "summary"]
+
+
+def run_of(at, *calls, answer=None):
+    for place, call in enumerate(calls, 1):
+        call.id, call.start, call.end = f"{at + place:016x}", at + place, at + place
+    root = Agent(id="root", parent_id=None, start=at, end=at + 50)
+    names = {"run_id": f"run{at}", "trace_id": "t", "root_id": "root", "session_id": "s"}
+    return Run(nodes=[root, *calls], final_answer=answer, stop_reason="completed", **names)
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_saved_evidence_gives_the_same_verdict_and_holds_no_secret(level):
+    first, second = Pipeline(Settings(content=level)), Pipeline(Settings(content=level))
+    first.prepare(run_of(0, bash("DB_PASSWORD=opensesame99 pytest tests/unit", 0, "2 passed in 1s"), edit("cart.py")))
+    saved = first.save_sessions()
+    second.restore_sessions(saved)
+    expected, found = (pipeline.prepare(run_of(100, answer="The tests pass.")) for pipeline in (first, second))
+    assert (found.claim.verdict, found) == ("stale", expected)
+    assert b"opensesame99" not in saved
+    assert (b"pytest" in saved, b"cart" in saved) == (level != "none",) * 2
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_the_table_is_rebuilt_from_the_findings_on_spans(level):
+    pipeline = Pipeline(Settings(content=level))
+    hidden = "1 failed in 1s\n" + "a later line\n" * 500
+    run = pipeline.prepare(run_of(0, bash("mypy"), edit(), bash("pytest; git diff", 0, hidden)))
+    rebuilt = pipeline.prepare(replace(run, checks=()))
+    assert [(check.kinds, check.result, check.fresh) for check in rebuilt.checks] == [
+        (("typecheck",), "passed", False),
+        (("test",), "failed", True),
+    ]
