@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -40,12 +40,12 @@ class SimpleCommand(Struct, gc=False):
     background: bool = False
 
 
-def parse(line: str) -> list[SimpleCommand] | None:
+def parse(line: str, folder: str = "") -> list[SimpleCommand] | None:
     """The commands in the order in which they start. None for a line that is past the limits, or too deeply nested."""
     if len(line) > MAX_LENGTH:
         return None
     source = line.encode("utf-8", "replace")
-    walk = _Walk(source)
+    walk = _Walk(source, folder)
     try:
         for command in walk.group(_parser().parse(source).root_node, conditional=False):
             command.decides = True
@@ -54,6 +54,7 @@ def parse(line: str) -> list[SimpleCommand] | None:
     return walk.commands if len(walk.commands) <= MAX_COMMANDS else None
 
 
+@lru_cache(1024)  # agents name the same few folders again and again
 def inside(folder: str, path: str) -> str:
     """A path as seen from where the line began."""
     joined = posixpath.normpath(posixpath.join(folder, path.replace("\\", "/")))
@@ -69,10 +70,10 @@ def _parser() -> "Parser":
 
 
 class _Walk:
-    def __init__(self, source: bytes) -> None:
+    def __init__(self, source: bytes, folder: str) -> None:
         self.commands: list[SimpleCommand] = []
         self._source = source
-        self._folder = ""
+        self._folder = folder
         self._variables: dict[str, str] = {}
         self._pipefail = self._errexit = False
 
@@ -199,7 +200,7 @@ class _Walk:
         text = self._text(node)
         if _is_plain(text):
             return text
-        if "(" in text or "`" in text:
+        if "$(" in text or "`" in text or text.startswith(("<(", ">(")):
             self._substitutions(node, conditional)
         return self._unquoted(node)
 

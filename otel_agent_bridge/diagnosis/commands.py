@@ -1,7 +1,7 @@
 """What a command line sets out to do: its checks, trials, actions and edits, in order."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from fnmatch import translate
 from functools import lru_cache
 from itertools import takewhile
@@ -37,21 +37,28 @@ Role = Literal[
     "delegation",  # a subagent whose work the log does not show
 ]
 
-_CALLED = re.compile(r"(\w+)\(")
+_TAKE_SCRIPTS = runners.SHELLS | {"eval"}
+_CALLED = re.compile(r"\b(\w++)\(")
 
 
-class Invocation(Struct, frozen=True, gc=False):
+class Invocation(Struct, gc=False):
     """One program that a line runs, and what for."""
 
     role: Role
     check: Check  # for any role, what tells it from other invocations
-    name: str  # its first plain words
+    words: list[str] = []  # its first few, past any wrappers
     text: str = ""  # as written
     decides: bool = True  # had it failed, the whole line would have
     conditional: bool = False
     background: bool = False
     folder: str = ""  # where the line's own `cd` has taken it
     baseline: bool = False  # the work is stashed, so it runs on the old code
+
+    @property
+    def name(self) -> str:
+        """Its first plain words. A variable's value stays out: parted from its name, a secret could not be masked."""
+        written = list(takewhile(lambda word: word in self.text, self.words))
+        return " ".join([*written[:1], *takewhile(_is_plain, written[1:])]) or self.text.partition(" ")[0]
 
 
 class Command(Struct, gc=False):
@@ -108,7 +115,7 @@ class Commands:
                 return READ_ONLY
             role = "viewer"
         return Command(
-            [Invocation(role, Check(name, kinds, indirect=True), name, name)],
+            [Invocation(role, Check(name, kinds, indirect=True), [name], name)],
             ends_in_check=True,
             may_check=bool(kinds),
         )
@@ -118,47 +125,48 @@ class Commands:
         return tuple(kind for kind, pattern in self._own_checks.items() if any(map(pattern.match, spellings)))
 
     def _read(self, line: str, folder: str) -> Command:
-        command = Command()
+        simples = _simple_commands(line, folder, MAX_NESTING)
+        command = Command(single=len(simples) == 1)
         stashed = False
-        count = 0
-        for simple, words in _simple_commands(line, folder, MAX_NESTING):
-            count += 1
-            program = programs.program_name(words[0]) if words else ":"
-            if simple.writes or program in edits.EDITORS or program == "apply_patch":
+        for simple, program, words in simples:
+            if simple.writes or program in edits.EDITORS:
                 command.steps += _edits(simple, program, words)
             if program == "git" and words[1:2] == ["stash"]:
                 stashed = words[2:3] not in (["pop"], ["apply"], ["list"], ["show"], ["drop"])
-            found = self._invocations(simple, program, words)
-            command.steps += [replace(s, baseline=True) if stashed and type(s) is Invocation else s for s in found]
-            command.filtered |= count > 1 and program in ("grep", "rg", "egrep")
-            command.cut_off |= program == "head"
+            elif program == "head":
+                command.cut_off = True
+            elif program in ("grep", "rg", "egrep") and simple is not simples[0][0]:
+                command.filtered = True
+            tries = False
+            for step in self._steps(simple, program, words):
+                if type(step) is Invocation:
+                    step.baseline = stashed
+                    tries = step.role in ("check", "trial")
+                    command.may_check |= _may_run_checks(step)
+                command.steps.append(step)
             if simple.decides and program not in runners.NEVER_FAILING and not (command.answers and program == "cat"):
-                command.answers = program in runners.ANSWERING or (
-                    program == "git" and not runners.ANSWERING_GIT.isdisjoint(words[1:4])
-                )
-                command.ends_in_check = any(type(s) is Invocation and s.role in ("check", "trial") for s in found)
-        command.single = count == 1
-        command.may_check = any(type(step) is Invocation and _may_run_checks(step) for step in command.steps)
+                is_git_question = program == "git" and not runners.ANSWERING_GIT.isdisjoint(words[1:4])
+                command.answers, command.ends_in_check = program in runners.ANSWERING or is_git_question, tries
         return command
 
-    def _invocations(self, simple: shell.SimpleCommand, program: str, words: list[str]) -> list[Invocation | Edit]:
-        kinds = self._own_kinds(" ".join(simple.words), " ".join(words)) if self._own_checks else ()
-        if kinds:
+    def _steps(self, simple: shell.SimpleCommand, program: str, words: list[str]) -> Sequence[Invocation | Edit]:
+        if self._own_checks and (kinds := self._own_kinds(" ".join(simple.words), " ".join(words))):
             checks = programs.checks_run_by(words, simple.folder) or [Check(" ".join(words), kinds, indirect=True)]
             return [_invocation("check", replace(checks[0], kinds=kinds), simple, words)]
         if program in runners.READ_ONLY:
-            is_log = words[-1].endswith(runners.LOG_SUFFIXES) or words[-1].startswith("/tmp/") if words else False
-            shows_log = is_log and program in runners.LOG_VIEWERS and not simple.writes
-            return [_invocation("viewer", Check(program, ()), simple, words)] if shows_log else []
+            if program not in runners.LOG_VIEWERS or simple.writes:
+                return ()
+            shows_log = words[-1].endswith(runners.LOG_SUFFIXES) or words[-1].startswith("/tmp/")
+            return [_invocation("viewer", Check(program, ()), simple, words)] if shows_log else ()
         if not runners.NO_RUN_OPTIONS.isdisjoint(words[: programs.MAX_WORDS]):
             return []
-        if program not in runners.CHORES and (checks := programs.checks_run_by(words, simple.folder)):
-            return [_invocation("check", check, simple, words) for check in checks]
-        if program in runners.INTERPRETERS and (script := programs.inline_script(words)) is not None:
+        if (script := programs.inline_script(program, words)) is not None:
             script = script or simple.stdin or ""
             if rewritten := edits.rewritten_by(script):
                 return [Edit(shell.inside(simple.folder, path)) for path in rewritten]
             return [_invocation("trial" if tries_code(script) else "inspection", Check(program, ()), simple, words)]
+        if program not in runners.CHORES and (checks := programs.checks_run_by(words, simple.folder)):
+            return [_invocation("check", check, simple, words) for check in checks]
         role, runner = _purpose(program, words)
         filters = ("--no-verify",) if "--no-verify" in words else ()
         return [_invocation(role, Check(runner, (), indirect=True, filters=filters), simple, words)] if role else []
@@ -204,11 +212,15 @@ def _purpose(program: str, words: list[str]) -> tuple[Role | None, str]:
 
 
 def _invocation(role: Role, check: Check, simple: shell.SimpleCommand, words: list[str]) -> Invocation:
-    # A variable's value stays out of the name: parted from the variable, a secret could not be masked.
-    written = list(takewhile(lambda word: word in simple.text, words[:MAX_NAME_WORDS]))
-    name = " ".join([*written[:1], *takewhile(_is_plain, written[1:])]) or simple.text.partition(" ")[0]
     return Invocation(
-        role, check, name, simple.text, simple.decides, simple.conditional, simple.background, simple.folder
+        role,
+        check,
+        words[:MAX_NAME_WORDS],
+        simple.text,
+        simple.decides,
+        simple.conditional,
+        simple.background,
+        simple.folder,
     )
 
 
@@ -216,30 +228,30 @@ def _is_plain(word: str) -> bool:
     return not word.startswith("-") and 0 < len(word) <= MAX_NAME_WORD and " " not in word and "=" not in word
 
 
-def _simple_commands(line: str, folder: str, depth: int) -> Iterator[tuple[shell.SimpleCommand, list[str]]]:
-    """Each simple command with its unwrapped words, those that a shell is given to run included."""
-    parsed = shell.parse(line)
+def _simple_commands(line: str, folder: str, depth: int) -> list[tuple[shell.SimpleCommand, str, list[str]]]:
+    """Each simple command with its program and its unwrapped words, those that a shell is given to run included."""
+    parsed = shell.parse(line, folder)
+    found = []
     for simple in [shell.SimpleCommand(["…"], "…")] if parsed is None else parsed:
-        if folder:
-            simple.folder = shell.inside(folder, simple.folder)
-        words = programs.unwrap(simple.words)
-        script = _script_for_shell(words, simple.stdin) if depth and words else None
+        words = simple.words
+        if not (words and words[0] in runners.READ_ONLY and words[0] != "find"):
+            words = programs.unwrap(words)
+        program = programs.program_name(words[0]) if words else ":"
+        script = _script_for_shell(program, words, simple.stdin) if program in _TAKE_SCRIPTS and depth else None
         if script is None:
-            yield simple, words
+            found.append((simple, program, words))
             continue
-        for inner, inner_words in _simple_commands(script, simple.folder, depth - 1):
-            inner.decides &= simple.decides
-            inner.conditional |= simple.conditional
-            inner.background |= simple.background
-            yield inner, inner_words
+        for inner in _simple_commands(script, simple.folder, depth - 1):
+            inner[0].decides &= simple.decides
+            inner[0].conditional |= simple.conditional
+            inner[0].background |= simple.background
+            found.append(inner)
+    return found
 
 
-def _script_for_shell(words: list[str], stdin: str | None) -> str | None:
-    program = programs.program_name(words[0])
+def _script_for_shell(program: str, words: list[str], stdin: str | None) -> str | None:
     if program == "eval":
         return " ".join(words[1:])
-    if program not in runners.SHELLS:
-        return None
     inline = (words[at + 1] for at, word in enumerate(words[:-1]) if word.lower() in runners.INLINE_SHELL_OPTIONS)
     return next(inline, None if programs.past_options(words[1:]) else stdin)
 

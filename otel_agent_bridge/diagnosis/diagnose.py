@@ -17,7 +17,7 @@ from otel_agent_bridge.model.run import AnyNode, Claim, ModelCall, Run, ToolCall
 from otel_agent_bridge.model.terms import Strength
 from otel_agent_bridge.settings import Settings
 
-_UNSEEN = Command([Invocation("unknown", Check("", ()), "")])  # a command whose text the source does not give
+_UNSEEN = Command([Invocation("unknown", Check("", ()))])  # a command whose text the source does not give
 
 
 class Diagnosis:
@@ -130,7 +130,7 @@ def _as_found(call: ToolCall, checks: list[Attempt]) -> list[Effect]:
     """One attempt that has the call's findings."""
     if not call.checks:
         return []
-    unnamed = Invocation("check", Check(" ".join(call.checks), call.checks, indirect=True), call.name)
+    unnamed = Invocation("check", Check(" ".join(call.checks), call.checks, indirect=True), [call.name], call.name)
     attempt = Attempt(checks[-1].invocation if checks else unnamed, "unknown", call.checks, call.failed_checks)
     if call.check_strength:
         attempt.result, attempt.strength = "failed" if call.failed_checks else "passed", call.check_strength

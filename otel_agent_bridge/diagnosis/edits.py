@@ -47,7 +47,7 @@ LANGUAGES = {
 NATIVE_LANGUAGES = {"python": ("c", "rust"), "go": ("c",), "rust": ("c",), "swift": ("c",)}
 
 _IN_PLACE_EDITORS = words("sed gsed perl")
-EDITORS = _IN_PLACE_EDITORS | words("tee rm mv cp patch git")
+EDITORS = _IN_PLACE_EDITORS | words("tee rm mv cp patch git apply_patch")
 _SCRIPT_OPTIONS = words("-e -f --expression -pe -ne")
 _SCRIPTS = Patterns(
     {

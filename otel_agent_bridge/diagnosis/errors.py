@@ -86,7 +86,11 @@ def classify_tool_call(call: ToolCall, command: Command | None) -> ErrorClass | 
     if not (call.failed or code):
         # Some harnesses tell of a timeout in words alone.
         text = edges(call.output, EDGE, EDGE) if command and call.output and not call.background else ""
-        return "timeout" if "time" in text and "timeout" in _HARNESS.found_in(text) else None
+        return (
+            "timeout"
+            if ("timed out" in text or "timeout" in text or "超时" in text) and "timeout" in _HARNESS.found_in(text)
+            else None
+        )
     if named := _named_by(call.error_type):
         return named
     if code == TIMEOUT_EXIT:

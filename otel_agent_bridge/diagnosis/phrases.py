@@ -165,11 +165,10 @@ _NONE = r"\b(?:no|zero|0|without(?: \w+ing)?(?: any)?) "
 # A claim that a check passed holds both of these, before any rewording. Most lines do not.
 CLAIM_CUES = {
     "result": [
-        rf"\b(?:{'|'.join(sorted(PASSING | CLEAN))}|verified|validated|tested)\b|[✅✓✔一-龥]",
-        rf"{_NONE}(?:\w+ )?{_FAULTS}\b|\b(?:fail(?:ures|ed)?|errors): 0\b",
-        r"^\W*(?:\w+ ){0,2}(?:validation|verification|checks|tests)(?: \w+){0,3}\W*(?::|$)",
+        r"pass|green|succe|clean|\bok\b|verifi|validat|tested|[✅✓✔一-龥]|(?:checks|tests)(?: i)?(?: r[au]n)?\W*$",
+        rf"{_NONE}(?:\w+ )?{_FAULTS}|: 0\b",
     ],
-    "subject": [rf"\b(?:{'|'.join(sorted({*SUBJECTS, *EVERYTHING}))}|type)\b|[`一-龥]|\d (?:now |still )?pass"],
+    "subject": ["|".join(sorted({*SUBJECTS, *EVERYTHING} - {"ci", "all"})) + r"|type|\b(?:ci|all)\b|[`一-龥]|\d pass"],
 }
 # What each list matches is replaced by its key, in this order, since it would otherwise be misread.
 REWORDINGS = {

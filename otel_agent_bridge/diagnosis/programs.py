@@ -31,6 +31,7 @@ def program_name(word: str) -> str:
     return "python" if name.startswith("python") else name.partition("@")[0]
 
 
+@lru_cache(1024)
 def name_parts(name: str) -> list[str]:
     return [part.lower() for part in _NAME_PART.findall(name[:MAX_NAME])]
 
@@ -90,7 +91,7 @@ def checks_run_by(words: list[str], folder: str = "") -> list[Check]:
     if name in runners.TASK_RUNNERS and not (arguments and arguments[0].endswith(SCRIPT_SUFFIXES)):
         return _tasks(name, arguments, folder)
     if name in runners.INTERPRETERS:
-        script = [] if inline_script(words) is not None else past_options(arguments)
+        script = [] if inline_script(name, words) is not None else past_options(arguments)
         return checks_run_by(["./" + script[0], *script[1:]], folder) if script else []
     if is_script(words[0]) and (kinds := _kinds_of_script(words[0], name)):
         return [_scoped(Check(name, kinds, indirect=True), name, arguments, folder)]
@@ -105,9 +106,13 @@ def is_script(word: str) -> bool:
     return "/" in word or word.lower().endswith(SCRIPT_SUFFIXES)
 
 
-def inline_script(words: list[str]) -> str | None:
+def inline_script(program: str, words: list[str]) -> str | None:
     """The program text that an interpreter is given as an argument; "" when it reads it from its input."""
+    if program not in runners.INTERPRETERS or "--test" in words:
+        return None
     for option, value in pairwise([*words[1:4], ""]):
+        if f"{program} {option}" in runners.SYNTAX_CHECKS:
+            return None
         if option in runners.INLINE_SCRIPT_OPTIONS or option == "-":
             return "" if option == "-" else value
         if not option.startswith("-"):

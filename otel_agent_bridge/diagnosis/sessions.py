@@ -77,7 +77,7 @@ def _carried(evidence: Evidence, order: int) -> Evidence:
     attempt, call, check = evidence.attempt, evidence.call, evidence.check
     if not evidence.is_earlier:
         runner = check.runner if check.runner in HOOKED or evidence.is_syntax_check else ""
-        invocation = Invocation(evidence.role, Check(runner, check.kinds, check.language, check.indirect), "")
+        invocation = Invocation(evidence.role, Check(runner, check.kinds, check.language, check.indirect))
         command = as_quoted(evidence) if attempt.kinds or evidence.role == "trial" else None
         attempt = Attempt(invocation, attempt.result, attempt.kinds, attempt.failed_kinds, attempt.strength)
         attempt.ran_hooks = evidence.attempt.ran_hooks
