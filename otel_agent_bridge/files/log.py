@@ -18,7 +18,7 @@ import msgspec
 from otel_agent_bridge.errors import SourceError
 from otel_agent_bridge.files import splitting
 from otel_agent_bridge.files.notices import Notices
-from otel_agent_bridge.files.streams import BUFFER_BYTES, Stamp, UnreadableError, decompressed, path_key, stamp
+from otel_agent_bridge.files.streams import BUFFER_BYTES, MISSING, Stamp, UnreadableError, decompressed, path_key, stamp
 from otel_agent_bridge.model.position import Position, Resume
 from otel_agent_bridge.model.times import MICROSECOND, now
 
@@ -117,6 +117,10 @@ class Log:
         part.parts, part.watched, part._absent = self.parts, self.watched, self._absent
         part.growing, part.folder = self.growing, self.folder
         return part
+
+    @property
+    def files_found(self) -> int:
+        return sum(was != MISSING for was in self.watched.values())
 
     def has_part(self, path: Path) -> bool:
         return path_key(path) in self.parts

@@ -41,7 +41,7 @@ class Copy(Struct, array_like=True, gc=False):
     end: int = 0
     unit: bytes = b""  # these four are as in `Origin`
     read_at: int = 0
-    has_grown: bool = False
+    size: tuple[int, int] = (0, 0)
     is_part: bool = False
     from_log: bool = False
     rules: int = 0  # the version of the rules that read and judged it
@@ -60,7 +60,7 @@ def copy_of(run: Run, rules: int = 0) -> Copy:
         run.end,
         origin.unit,
         origin.read_at,
-        origin.has_grown,
+        origin.size,
         origin.is_part,
         bool(origin.node_keys),
         rules,
@@ -104,12 +104,9 @@ def replaces(new: Copy, old: Copy) -> bool:
     now, then = new.completeness, old.completeness
     if new.unit and new.unit == old.unit and new.read_at != old.read_at:
         # A log's later lines can take back what it seemed to say, such as a failure. Only a cut log is not believed.
+        has_grown = new.size[0] > old.size[0] and new.size[1] >= old.size[1]
         progress = now.calls - then.calls, new.end - old.end
-        if (
-            new.has_grown
-            or new.rules > old.rules
-            or (min(progress) >= 0 and (any(progress) or now.texts >= then.texts))
-        ):
+        if has_grown or new.rules > old.rules or (min(progress) >= 0 and (any(progress) or now.texts >= then.texts)):
             return True
     return (now, old.session_id, new.end - new.start) >= (then, new.session_id, old.end - old.start)
 
@@ -131,6 +128,7 @@ def renamed(run: Run, run_id: str) -> Run:
     new.root_id, new.failure_id = ids.get(run.root_id, run.root_id), moved(run.failure_id)
     new.nodes, new.claim = [shallow(node) for node in run.nodes], shallow(run.claim)
     new.claim.evidence_id = moved(run.claim.evidence_id)
+    new.checks = tuple(replace(check, span_id=moved(check.span_id)) for check in run.checks)
     for node in new.nodes:
         node.id, node.parent_id = ids.get(node.id, node.id), moved(node.parent_id)
     return new

@@ -1,6 +1,5 @@
 """Reads one unit, a log with its subagents' files, from its checkpoint on. This is what processes share out."""
 
-import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -123,8 +122,7 @@ class UnitReader:
             return
         pipeline, checkpoint, unit, read_at = self._pipeline, result.checkpoint, task.file.unit, time.time_ns()
         pipeline.forget_sessions()
-        saved, point, last = None, None, task.last
-        has_grown = bool(last and task.file.size > last.stamps[unit][1] and all(map(os.path.exists, last.parts)))
+        saved, point = None, None
         log.siblings = list(task.siblings)
         if self._saving and not task.stream:
             saved, log.offer_from = resume(log, task, result), 1
@@ -140,7 +138,7 @@ class UnitReader:
 
         events = dropwhile(lambda event: type(event) is not RunStarted, detected.read(log))
         for run in Assembler(saved.anchor if saved else log.modified, note_point).runs(events):
-            run.origin.is_part, run.origin.has_grown = is_part, has_grown
+            run.origin.is_part, run.origin.size = is_part, (task.file.size, log.files_found)
             entry = self._file.add(pipeline.prepare(stamp_origin(run, detected, unit, read_at)))
             modified = chain([log.modified], (at for at, _, _ in log.watched.values()))
             entry.open_until = self._waiting.open_until(task.file, run, modified)
