@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import dashboard, inputs, recorder
-from benchmarks.timing import AGENT_TRACE, medians, run, yardstick
+from benchmarks import dashboard, growing, inputs, recorder
+from benchmarks.timing import AGENT_TRACE, Usage, medians, run, yardstick
 
 ROOT = Path(__file__).resolve().parent.parent
 CORPUS_MAKER = ROOT.parent / "shared" / "make-big-corpus"
@@ -79,7 +79,7 @@ def start_up(logs: Path, scratch: Path) -> Iterator[Result]:
 
 
 def scale(logs: Path, scratch: Path) -> Iterator[Result]:
-    def exported(log: Path) -> tuple[float, float]:
+    def exported(log: Path) -> Usage:
         usage = min(run([AGENT_TRACE, "export", log, "-o", "spans.jsonl"]) for _ in range(2))
         log.unlink()
         return usage
@@ -89,6 +89,22 @@ def scale(logs: Path, scratch: Path) -> Iterator[Result]:
     yield ratio("that log", large[0], small[0], 11, of="a tenth of it")
     small, large = (exported(inputs.one_long_run(calls, scratch / "run.jsonl")) for calls in (10_000, 100_000))
     yield ratio("one run of 100,000 calls", large[0], small[0], 11, of="a tenth of it")
+
+
+def growth(logs: Path, scratch: Path) -> Iterator[Result]:
+    for name, runs in growing.FORMATS.items():
+        large, small = (growing.new_run_seconds(runs, megabytes, scratch) for megabytes in (200, 0.2))
+        yield ratio(f"a new run at the end of 200 MB, {name}", large, small, 1.5, of="at the end of 0.2 MB")
+        many, few = (growing.peak_mib(runs, how_many, scratch) for how_many in (50_000, 5000))
+        yield Result(f"memory for 50,000 runs in a file, {name}", many / few, 1.5, "x 5,000", f"{many:.0f} MiB")
+    short, long = growing.receiving_seconds([300, 3000], scratch)
+    yield ratio("a trace of 3,000 spans, ten to a request", long, short, 11, of="a tenth of it")
+
+
+def follow(logs: Path, scratch: Path) -> Iterator[Result]:
+    wait, idle = growing.following(30_000, scratch)
+    yield Result("a finished span leaves, with 30,000 files followed", wait, 2, "s at most")
+    yield Result("that follower, idle", 100 * idle, 2, "% of a core")
 
 
 def recording(logs: Path, scratch: Path) -> Iterator[Result]:
@@ -109,7 +125,7 @@ def pages(logs: Path, scratch: Path) -> Iterator[Result]:
 
 
 PARTS: dict[str, Callable[[Path, Path], Iterator[Result]]] = {
-    part.__name__: part for part in (export, store, send, stats, start_up, scale, recording, pages)
+    part.__name__: part for part in (export, store, send, stats, start_up, scale, growth, follow, recording, pages)
 }
 
 

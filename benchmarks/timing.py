@@ -30,7 +30,8 @@ _METER = """
 import resource, subprocess, sys, time
 began = time.perf_counter()
 status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
-print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - began, used.ru_maxrss / 1024, used.ru_utime + used.ru_stime)
 sys.exit(status)
 """
 
@@ -38,6 +39,7 @@ sys.exit(status)
 class Usage(NamedTuple):
     seconds: float
     peak_mib: float  # of its largest process
+    cpu_seconds: float
 
 
 def yardstick(logs: Path) -> Command:

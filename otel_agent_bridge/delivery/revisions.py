@@ -51,7 +51,9 @@ def unsent(run: EncodedRun, sent: Sent, replaced: list[str]) -> dict[str, State]
 def _has_progressed(new: State, old: State, *, is_whole: bool) -> bool:
     if old.is_replaced or new.replaces != old.replaces:
         return True
-    if new.spans > old.spans or (new.timed and old.timed and new.end > old.end):
+    # Calls with no ids are known by their order, so one can become another when the start of its run turns up.
+    has_moved = new.end > old.end or (new.end < old.end and is_whole and new.finished and old.finished)
+    if new.spans > old.spans or (new.timed and (has_moved if old.timed else new.finished and new.end != old.end)):
         return True
     # A new price or new rules are no news of the run.
     gains = difference(new.amounts[:-1], old.amounts[:-1])

@@ -45,6 +45,7 @@ class Copy(Struct, array_like=True, gc=False):
     is_part: bool = False
     from_log: bool = False
     rules: int = 0  # the version of the rules that read and judged it
+    outranked: dict[bytes, tuple[int, int]] = {}  # the units, with their sizes, of lesser copies that were read with it
 
 
 def copy_of(run: Run, rules: int = 0) -> Copy:
@@ -102,11 +103,13 @@ def covers(outer: Copy, inner: Copy) -> bool:
 def replaces(new: Copy, old: Copy) -> bool:
     """Of two copies of the same run, whether the one that came later is kept."""
     now, then = new.completeness, old.completeness
-    if new.unit and new.unit == old.unit and new.read_at != old.read_at:
+    size = new.size if new.unit == old.unit else new.outranked.get(old.unit)
+    if old.unit and size and new.read_at != old.read_at:
         # A log's later lines can take back what it seemed to say, such as a failure. Only a cut log is not believed.
-        has_grown = new.size[0] > old.size[0] and new.size[1] >= old.size[1]
+        if new.rules > old.rules or (size[0] > old.size[0] and size[1] >= old.size[1]):
+            return True
         progress = now.calls - then.calls, new.end - old.end
-        if has_grown or new.rules > old.rules or (min(progress) >= 0 and (any(progress) or now.texts >= then.texts)):
+        if new.unit == old.unit and min(progress) >= 0 and (any(progress) or now.texts >= then.texts):
             return True
     return (now, old.session_id, new.end - new.start) >= (then, new.session_id, old.end - old.start)
 

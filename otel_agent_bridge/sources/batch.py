@@ -58,7 +58,8 @@ def _json(ids: Collection[str]) -> str:
 class RunList:
     """Each run once, by start, in an unnamed temporary database: memory does not grow with their number."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_one_reading: bool = False) -> None:
+        self._is_one_reading = is_one_reading
         self._database = sqlite3.connect("", isolation_level=None, check_same_thread=False)
         self._index = RunIndex(self._database)
         tables = "CREATE TABLE entries (run_id TEXT PRIMARY KEY, rank, start, id, entry)"
@@ -97,7 +98,7 @@ class RunList:
 
     def add(self, entry: Entry) -> None:
         with temporary_folder_errors():
-            match = self._index.place(entry.copy)
+            match = self._index.place(entry.copy, is_one_reading=self._is_one_reading)
             for run_id in match.absorbed:
                 self._database.execute("DELETE FROM entries WHERE run_id = ?", (run_id,))
             if match.kept:
@@ -150,7 +151,7 @@ class Batch:
 
     def __init__(self, encoders: Sequence[Encoder]) -> None:
         self.file = TempRunFile(encoders)
-        self.runs = RunList()
+        self.runs = RunList(is_one_reading=True)
         self.notices = Notices()
         self.checkpoints: dict[bytes, Checkpoint] = {}  # of the units that were read
         self.restarted: set[bytes] = set()  # the units that are gone, or that were read from their start again

@@ -149,21 +149,24 @@ class EventFiles:
 
     def _head(self, logged: "LoggedRun", link: str) -> Run | None:
         """The open run that these events go on with, if some that came before them were rotated away."""
-        if logged.has_start:  # a file from its middle may be gone
-            known = (packed := self._state(link)[1]) and unpack_run(packed)
-            return known if known and logged.run_id and logged.lacks_some_of(known) else None
-        # The run's latest state will soon hold these events, so the one that they began from is kept apart.
-        own, *later = [derive_run_id(f"{link}/{row.json}") for row in (logged.first, *logged.firsts.values())]
-        heads = filter(None, (self._state(key)[1] for key in later))  # if the run's files came in another order
-        packed = self._state(own)[1] or next((head for head in heads if unpack_run(head).end <= logged.first.at), None)
-        if not packed and (packed := self._state(link)[1]):
-            head, first = unpack_run(packed), logged.first
-            # With a run id, these may be events that it already has, from when its first file was still there.
-            earliest = head.start + 1 if logged.run_id else max(head.end, head.start + 1)
-            if not (earliest <= first.at < head.end + OPEN_RUN_TIMEOUT and first.session_id in (None, head.session_id)):
-                return None
-            self._states[own] = head.start, packed
-        return unpack_run(packed) if packed else None
+        latest = unpack_run(packed) if (packed := self._state(link)[1]) else None
+        head = None if logged.has_start else self._beginning(logged, link, latest)
+        return latest if latest and logged.run_id and logged.lacks_some_of(latest, head) else head
+
+    def _beginning(self, logged: "LoggedRun", link: str, latest: Run | None) -> Run | None:
+        """The run's latest state will soon hold these events, so the one that they began from is kept apart."""
+        first = logged.first
+        own, *later = [derive_run_id(f"{link}/{row.json}") for row in (first, *logged.firsts.values())]
+        for key in (own, *later):  # the run's files may have come in another order
+            if (packed := self._state(key)[1]) and (key == own or unpack_run(packed).end <= first.at):
+                return unpack_run(packed)
+        if not latest or first.at <= latest.start or first.session_id not in (None, latest.session_id):
+            return None
+        # With a run id, these may be events that it already has, from when its first file was still there.
+        if first.at >= latest.end + OPEN_RUN_TIMEOUT or (first.at < latest.end and not logged.run_id):
+            return None
+        self._states[own] = latest.start, pack_run(latest)
+        return latest
 
     def _keep_head(self, run: Run, logged: "LoggedRun", link: str) -> None:
         start, packed = self._state(link)

@@ -44,8 +44,11 @@ class RunIndex:
         self._database = database
         self._scope = scope
 
-    def place(self, new: Copy, *, force: bool = False) -> Match:
-        """With `force`, it replaces a fuller copy of the same run too."""
+    def place(self, new: Copy, *, force: bool = False, is_one_reading: bool = False) -> Match:
+        """With `force`, it replaces a fuller copy of the same run too.
+
+        Within one reading, the copy that is kept stands for the others, so that it replaces what their units gave before.
+        """
         rivals = self._candidates(new)
         outer = [run_id for run_id, old in rivals.items() if covers(old, new)]
         inner = [run_id for run_id, old in rivals.items() if covers(new, old)]
@@ -65,6 +68,8 @@ class RunIndex:
         best = replace(
             best, covers=tuple(key for key in dict.fromkeys((*keys, *inner)) if key != best.id or key in best.covers)
         )
+        for lesser_copy in (new, *map(rivals.__getitem__, outer)) if is_one_reading else ():
+            best.outranked = best.outranked | lesser_copy.outranked | {lesser_copy.unit: lesser_copy.size}
         if inner != [run_id] or best != rivals[run_id]:
             for lesser in inner:
                 self._delete(lesser, rivals[lesser])

@@ -78,8 +78,11 @@ class LoggedRun:
         self.model = translator.model, translator.provider
         self.count = len(logged) + (head.origin.events if head else 0)
 
-    def lacks_some_of(self, head: Run) -> bool:
-        return head.start == self.first.at and sum(row.at <= head.end for row in self._rows) < head.origin.events
+    def lacks_some_of(self, known: Run, head: Run | None) -> bool:
+        """Whether these events, after `head`, are fewer than an earlier reading of the same run had."""
+        start, count = (head.start, head.origin.events) if head else (self.first.at, 0)
+        after = head.end if head and self.first.at < head.end else -1
+        return known.start == start and count + sum(after < r.at <= known.end for r in self._rows) < known.origin.events
 
     def _keys(self) -> list[str]:
         """The keys that it has had as its lines were written, in whatever order, and last the one that it has now."""
