@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from otel_agent_bridge.errors import SourceError
 from otel_agent_bridge.files.notices import Notices
-from otel_agent_bridge.model.run import Run
+from otel_agent_bridge.model.run import Origin, Run
 from otel_agent_bridge.model.terms import Content
 from otel_agent_bridge.settings import load_settings
 from otel_agent_bridge.sources.selection import select
@@ -28,6 +28,8 @@ def read(*sources: str | os.PathLike[str], content: Content | None = None, stric
         if notices.errors:
             raise SourceError(" ".join(notices.errors))
         notices.warnings = []
-        yield from selection.load(selection.summaries)
+        for run in selection.load(selection.summaries):
+            run.origin = Origin()  # it is not masked
+            yield run
     for warning in notices.warnings:  # about damaged runs in the store
         warnings.warn(warning, SkippedInputWarning, stacklevel=2)

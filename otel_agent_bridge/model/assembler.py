@@ -34,6 +34,7 @@ class Assembler:
                     yield held.popleft().build(replaced=True)
                 if event.resume and self._resumable and not held:
                     self._resumable(event.resume, anchor)
+                event.resume = None  # a reader may remember its runs, and need not keep their states
                 held.append(RunBuilder(event, anchor))
             elif len(held) == 1:
                 held[0].add(event)

@@ -17,4 +17,5 @@ ExitCode = Annotated[int, Meta(ge=-MAX_EXIT_CODE, le=MAX_EXIT_CODE)]
 Whole = Annotated[int, Meta(ge=-MAX_WHOLE, le=MAX_WHOLE)]
 Figure = Annotated[float, Meta(ge=-1e15, le=1e15)]  # which also keeps out "nan"
 SpanId = Annotated[str, Meta(pattern=SPAN_ID_PATTERN)]
+MatchKey = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}\Z")]  # a hash, like the run id that it may be
 Time = str | int | float | None  # for `times.instant_or_none`

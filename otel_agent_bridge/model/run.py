@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from otel_agent_bridge.model.fields import Figure, SpanId, Whole
+from otel_agent_bridge.model.fields import Figure, MatchKey, SpanId, Whole
 from otel_agent_bridge.model.terms import (
     CheckKind,
     CheckResult,
@@ -239,8 +239,8 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     feedback: tuple[Feedback, ...] = ()
     concluded: bool = False  # status, root cause and claim are decided
     missing_spans: int | None = 0  # how many of its spans were not in the source; None when the root is among them
-    covers: tuple[str, ...] = ()  # match keys: its earlier ids, its subagents' ids as runs of their own, its session
-    covered_by: tuple[str, ...] = ()  # match keys: it is a lesser copy of any run that covers one of these
+    covers: tuple[MatchKey, ...] = ()  # its earlier ids, its subagents' ids as runs of their own, its session
+    covered_by: tuple[MatchKey, ...] = ()  # it is a lesser copy of any run that covers one of these
     resource: Attributes = {}  # of its spans, if it was read from spans
     origin: Origin = field(default_factory=Origin)
 

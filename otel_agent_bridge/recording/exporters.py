@@ -15,6 +15,7 @@ from otel_agent_bridge.otlp.span import Span
 from otel_agent_bridge.recording.cleaning import Cleaner, converted
 from otel_agent_bridge.recording.faults import logger
 from otel_agent_bridge.settings import load_settings
+from otel_agent_bridge.spans.open_traces import OpenTraces
 from otel_agent_bridge.store import open_store, store_row
 
 
@@ -43,9 +44,14 @@ class _Exporter(SpanExporter):
 class StoreSpanExporter(_Exporter):
     """Keeps spans in the local store, where `agent-trace view` and the dashboard find them."""
 
+    def __init__(self, *, content: Content | None = None) -> None:
+        super().__init__(content=content)
+        self._open = OpenTraces()
+
     def _write(self, spans: list[Span]) -> None:
+        runs = self._cleaner.runs(self._open.completed(spans))
         with open_store(self._settings, create=True) as store:
-            store.add([store_row(run) for run in self._cleaner.runs(spans)], more_to_come=True)
+            store.add([store_row(run) for run in runs], more_to_come=True)
 
 
 class FileSpanExporter(_Exporter):

@@ -26,6 +26,8 @@ def _adopted_run(spans: list[Span]) -> Run:
     roots = [span for span in spans if is_ours(span) and is_root(span)]
     if len(roots) == 1 and roots[0].attributes[names.SPAN_COUNT] == len(spans) == len(nodes):
         return run_from(roots[0], nodes)
+    # Before repeats are told apart, since a span that arrives alone cannot know that it is one.
+    talking = {node.id for node in nodes if type(node) is Agent or (type(node) is ModelCall and not node.total_only)}
     nodes = _counted_once(nodes)
     by_start = sorted(spans, key=lambda span: (span.start, -span.end, span.span_id))
     agents = [node for node in nodes if type(node) is Agent]
@@ -36,7 +38,6 @@ def _adopted_run(spans: list[Span]) -> Run:
     if type(root) is Agent:
         root.name = agent
     calls = sorted((node for node in nodes if type(node) is ModelCall and not node.total_only), key=lambda c: c.end)
-    talking = {node.id for node in (*agents, *calls)}
     prompts = (
         span.attributes.get(names.RUN_FIELDS["prompt"])
         if is_ours(span)

@@ -47,7 +47,7 @@ class RunIndex:
     def place(self, new: Copy, *, force: bool = False, is_one_reading: bool = False) -> Match:
         """With `force`, it replaces a fuller copy of the same run too.
 
-        Within one reading, the copy that is kept stands for the others, so that it replaces what their units gave before.
+        Within one reading, the copy that is kept stands for the others: it replaces what their units gave before.
         """
         rivals = self._candidates(new)
         outer = [run_id for run_id, old in rivals.items() if covers(old, new)]

@@ -8,9 +8,11 @@ import msgspec
 from msgspec.structs import replace
 
 from otel_agent_bridge.model.identity import renamed
-from otel_agent_bridge.model.run import Feedback
+from otel_agent_bridge.model.run import Feedback, ModelCall
+from otel_agent_bridge.otlp.span import Span
 from otel_agent_bridge.pipeline import Pipeline
 from otel_agent_bridge.settings import Settings
+from otel_agent_bridge.spans.attributes import NODE_FIELDS
 from otel_agent_bridge.spans.to_runs import to_runs
 from otel_agent_bridge.store.database import transaction
 from otel_agent_bridge.store.filters import listed
@@ -51,9 +53,11 @@ class Writer:
             query = "SELECT waiting FROM pieces WHERE trace_id = ? ORDER BY id DESC"
             waiting = run.spans + (execute(query, (run.trace_id,)).fetchone() or (0,))[0]
             judging = _encode((settings.strict, settings.checks))
-            execute("INSERT INTO pieces VALUES (NULL, ?, ?, ?, ?)", (run.trace_id, waiting, judging, _encode(row)))
-            if not may_wait or waiting >= sum(stored.values()):
-                self._merge(run.trace_id)
+            if may_wait and waiting < sum(stored.values()):
+                values = run.trace_id, waiting, judging, _encode(row)
+                execute("INSERT INTO pieces VALUES (NULL, ?, ?, ?, ?)", values)
+            else:
+                self._merge(run.trace_id, (judging, _encode(row)))
         else:
             self._put(row)
 
@@ -81,9 +85,9 @@ class Writer:
         is_needed = adopted or not all(row.contents.whole for row in rows) or any(adopted for _, adopted, _ in found)
         return {run_id: spans for run_id, _, spans in found} if is_needed else {}
 
-    def _merge(self, trace_id: str) -> None:
+    def _merge(self, trace_id: str, *newest: tuple[bytes, bytes]) -> None:
         query = "SELECT settings, row FROM pieces WHERE trace_id = ? ORDER BY id DESC"
-        rows, copies, pieces = [], [], self._execute(query, (trace_id,)).fetchall()
+        rows, copies, pieces = [], [], [*newest, *self._execute(query, (trace_id,))]
         self._execute("DELETE FROM pieces WHERE trace_id = ?", (trace_id,))
         for _, packed in pieces:
             with suppress(*DAMAGE):
@@ -94,6 +98,8 @@ class Writer:
             with suppress(*DAMAGE):
                 query = "SELECT packed FROM runs JOIN spans ON run = id WHERE run_id = ?"
                 copies.append(spans_in(self._execute(query, (run_id,)).fetchone()[0]))
+        if rows and rows[0].contents.adopted and _span_ids(copies) == _span_ids(copies[:1]):
+            del copies[1:]  # it was judged with all of its text
         runs, pipeline = to_runs(copies), _pipeline(pieces[0][0])
         origins = {row.summary.run_id: row.contents.origin for row in rows}
         for run in runs:
@@ -172,6 +178,12 @@ class Writer:
             self._execute("DELETE FROM runs WHERE id = ?", (key,))
             for table in ("summaries", "texts", "spans", "origins"):
                 self._execute(f"DELETE FROM {table} WHERE run = ?", (key,))
+
+
+def _span_ids(copies: list[list[Span]]) -> set[str]:
+    """Less those of totals, which a span around a call has only until that call arrives."""
+    is_total = NODE_FIELDS[ModelCall]["total_only"]
+    return {span.span_id for spans in copies for span in spans if is_total not in span.attributes}
 
 
 def _pipeline(judging: bytes) -> Pipeline:

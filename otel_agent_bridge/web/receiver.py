@@ -23,6 +23,7 @@ from otel_agent_bridge.otlp.protobuf import decode_request
 from otel_agent_bridge.otlp.span import Span
 from otel_agent_bridge.pipeline import Pipeline
 from otel_agent_bridge.settings import Settings
+from otel_agent_bridge.spans.open_traces import OpenTraces
 from otel_agent_bridge.spans.to_runs import runs_in
 from otel_agent_bridge.store import open_store, store_row
 from otel_agent_bridge.views.wording import counted
@@ -61,6 +62,7 @@ class Receiver:
         self._pipeline = Pipeline(settings)
         self._worker = ThreadPoolExecutor(1)  # more would only take the processor from the pages
         self._waiting_bytes = 0
+        self._open = OpenTraces()
 
     async def traces(self, request: Request) -> Response:
         kind = media_type(request)
@@ -93,7 +95,7 @@ class Receiver:
         except ValueError as error:
             raise HTTPException(400, f"The body is {error}.") from None
         self._pipeline.forget_sessions()
-        rows = [store_row(self._pipeline.prepare(run)) for run in runs_in(spans)]
+        rows = [store_row(self._pipeline.prepare(run)) for run in runs_in(self._open.completed(spans))]
         with open_store(self._pipeline.settings, create=True) as store:
             store.add(rows, more_to_come=True)
         response = ExportTraceServiceResponse()

@@ -27,6 +27,7 @@ LEVELS = ("none", "summary", "full")
 
 # Every field that can hold text, by what the privacy step owes it. The product derives the ids itself.
 DERIVED = {"span_id", "id", "parent_id", "run_id", "trace_id", "root_id", "failure_id", "evidence_id"}
+DERIVED |= {"covers", "covered_by"}
 NAMES = {
     *("name", "model", "provider", "response_id", "finish_reason", "purpose", "cost_source", "call_id", "step_id"),
     *("error_type", "source_id", "session_id", "agent", "commit"),

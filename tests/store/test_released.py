@@ -1,16 +1,19 @@
 """What a release stored opens whole in every later one. Each folder of `released/` was written once, by that format.
 
 It holds the examples, a run with a subagent, another program's trace and a rating: as a store, as a span file, and
-as the reports that they gave then.
+as the reports that they gave then. Beside them is a ledger.
 """
 
 import json
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from otel_agent_bridge.settings import home
+from tests.delivery.receivers import HttpReceiver
+from tests.store.released_ledger import BEGUN, FINISHED, URL
 from tests.support import EXAMPLES, reports_of
 
 RELEASES = sorted((Path(__file__).parent / "released").iterdir())
@@ -38,3 +41,28 @@ def test_a_released_store(cli, release):
     assert (figures["runs"], figures["rated_down_count"], figures["tools"][0]["name"]) == (12, 1, "bash")
     cli.run("export", EXAMPLES)
     assert len(reports_of()) == 12
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
+def test_a_released_store_keeps_its_ids_and_ratings_when_its_logs_come_again(cli, release):
+    home().mkdir()
+    shutil.copy(release / "store.db", home())
+    cli.run("export", EXAMPLES, release / "spans.jsonl")
+    expected = json.loads((release / "reports.json").read_text())
+    assert [(run["run_id"], run["feedback"]) for run in reports_of()] == [
+        (r["run_id"], r["feedback"]) for r in expected
+    ]
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
+def test_nothing_that_a_released_ledger_holds_is_sent_again(cli, release):
+    home().mkdir()
+    for name in "store.db", "ledger.db":
+        shutil.copy(release / name, home())
+    with closing(HttpReceiver().start()) as receiver:
+        options = "--store", "--endpoint", URL, "--header", "authorization=renewed"
+        cli.run("export", *FINISHED, *options, env={"HTTP_PROXY": receiver.url})
+        assert not receiver.requests
+        cli.run("export", *BEGUN, *options, env={"HTTP_PROXY": receiver.url})
+    assert ["agent.supersedes" in span.attributes for span in receiver.named("invoke_agent")] == [True] * len(BEGUN)
+    assert {span.trace_id for span in receiver.spans}.isdisjoint(run["trace_id"] for run in reports_of(*BEGUN))

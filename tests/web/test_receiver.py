@@ -13,14 +13,18 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
+from otel_agent_bridge.files.log import Log
+from otel_agent_bridge.files.notices import Notices
 from otel_agent_bridge.otlp.json_writer import json_lines
 from otel_agent_bridge.otlp.protobuf import encode_request
 from otel_agent_bridge.pipeline import Pipeline
 from otel_agent_bridge.settings import Settings, home
+from otel_agent_bridge.sources.detect import detect
 from otel_agent_bridge.spans.to_runs import runs_in
 from otel_agent_bridge.store import open_store, store_row, writing
 from otel_agent_bridge.web.receiver import MAX_BODY_BYTES
-from tests.support import EXAMPLES
+from tests.samples import SAMPLES
+from tests.support import EXAMPLES, reports_of
 from tests.web.serving import JSON, PROTOBUF, eventually, foreign_trace
 
 PACKERS = {"gzip": gzip.compress, "deflate": zlib.compress}
@@ -158,6 +162,16 @@ def test_a_trace_is_incomplete_until_its_root_arrives(serve):
     assert (stored()[1].status, server.count("status=incomplete")) == ("incomplete", 1)
     server.send([root])
     assert (stored()[1].status, stored()[1].spans) == ("success", 3)
+
+
+@pytest.mark.parametrize("content", ["summary", "none"])
+def test_spans_one_by_one_give_the_run_that_they_give_together(serve, content):
+    server = serve("--content", content)
+    with Log.open(SAMPLES["other spans"], Notices()) as log:
+        spans = list(detect(log)(log, None))
+    for span in sorted(spans, key=lambda span: (span.parent_id is None, span.end)):
+        server.send([span])
+    assert reports_of(content=content) == reports_of(SAMPLES["other spans"], content=content)
 
 
 def test_a_trace_in_many_requests_is_merged_only_as_it_doubles(monkeypatch):
