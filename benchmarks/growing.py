@@ -15,7 +15,7 @@ from tests.delivery.receivers import HttpReceiver
 from tests.web.serving import PROTOBUF, foreign_trace
 
 OUTPUT = "tests/test_cart.py ....\n" * 400  # as in real logs, most of the bytes are tools' output
-IDLE_SECONDS = 120  # long enough to take in a scan of the whole folder
+IDLE_SECONDS = 300  # long enough to take in a scan of the whole folder
 SPANS_PER_REQUEST = 10
 
 

@@ -104,7 +104,11 @@ class ExportLoop:
     def _opened(self) -> Iterator[None]:
         with ExitStack() as stack:
             self._checkpoints = [stack.enter_context(sink.round()) for sink in self._sinks]
-            self.reader.memory = next(filter(None, self._checkpoints), self._own_memory)
+            # The endpoint's, if there is one: a link must lead to no file that was never meant to leave the machine.
+            kept = list(filter(None, self._checkpoints))
+            self.reader.memory = kept[-1] if kept else self._own_memory
+            for last in kept[-1:]:
+                last.others = kept[:-1]
             if self._store and self._store.was_replaced:
                 self.reader.known.clear()
             yield

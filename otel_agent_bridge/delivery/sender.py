@@ -150,11 +150,10 @@ class Sender:
         result, copy = self._result, offer.copy
         is_forced = self._forced is not None and copy.id not in self._forced
         match = self.ledger.index.place(copy, force=is_forced)
-        if self._forced is not None and is_forced:
-            self._forced.add(copy.id)
-            for run_id in {match.run_id, *match.absorbed} - self._forced.difference([copy.id]) if match.kept else ():
+        if self._forced is not None and is_forced and match.kept:
+            for run_id in {match.run_id, *match.absorbed} - self._forced:
                 self.ledger.forget(run_id)
-                self._forced.add(run_id)
+            self._forced.update((copy.id, match.run_id))
         sent, is_ambiguous = self.ledger.sent(match.run_id)
         delivery = _Delivery(offer, match.run_id, sent, self._outbound)
         due = self._due(delivery, match)

@@ -44,10 +44,16 @@ def pack_run(run: Run) -> bytes:
     return _encode(run)
 
 
+_TABLES = f"""
+    PRAGMA journal_mode = OFF;
+    BEGIN;
+    CREATE TABLE entries (run_id TEXT PRIMARY KEY, rank, start, id, entry);
+    CREATE INDEX ordered ON entries (rank, start, id);
+    {INDEX_TABLES}
+"""
 _AMONG = "id IN (SELECT value FROM json_each(?))"
 _encode = msgspec.msgpack.Encoder().encode
 _decode_entry = msgspec.msgpack.Decoder(Entry).decode
-_decode_copy = msgspec.msgpack.Decoder(Copy).decode
 unpack_run = msgspec.msgpack.Decoder(Run).decode
 
 
@@ -62,8 +68,7 @@ class RunList:
         self._is_one_reading = is_one_reading
         self._database = sqlite3.connect("", isolation_level=None, check_same_thread=False)
         self._index = RunIndex(self._database)
-        tables = "CREATE TABLE entries (run_id TEXT PRIMARY KEY, rank, start, id, entry)"
-        execute_all(self._database, f"PRAGMA journal_mode = OFF;\nBEGIN;\n{tables};\n{INDEX_TABLES}")
+        execute_all(self._database, _TABLES)
 
     def __iter__(self) -> Iterator[Entry]:
         return self._entries("1")
@@ -81,29 +86,29 @@ class RunList:
                 self._index.remove(run_id)
 
     def _entries(self, where: str, *values: str) -> Iterator[Entry]:
-        """Each entry's copy has the match keys of those that it replaced."""
-        query = "SELECT entry, copy FROM entries JOIN copies USING (run_id) WHERE scope = '' AND run_id = ?"
+        query = f"SELECT entry FROM entries INDEXED BY ordered WHERE {where} ORDER BY rank, start, id"
         with temporary_folder_errors():
-            for run_id in self._database.execute(
-                f"SELECT run_id FROM entries WHERE {where} ORDER BY rank, start, id", values
-            ):
-                packed, copy = self._database.execute(query, run_id).fetchone()
-                entry = _decode_entry(packed)
-                entry.copy = _decode_copy(copy)
-                yield entry
+            for (packed,) in self._database.execute(query, values):
+                yield _decode_entry(packed)
 
     def __len__(self) -> int:
         count: int = self._database.execute("SELECT count(*) FROM entries").fetchone()[0]
         return count
 
     def add(self, entry: Entry) -> None:
+        """The entry that is kept gains the match keys of the other."""
+        execute = self._database.execute
         with temporary_folder_errors():
             match = self._index.place(entry.copy, is_one_reading=self._is_one_reading)
             for run_id in match.absorbed:
-                self._database.execute("DELETE FROM entries WHERE run_id = ?", (run_id,))
-            if match.kept:
-                values = match.run_id, not entry.is_restated, entry.summary.start, entry.copy.id, _encode(entry)
-                self._database.execute("REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", values)
+                execute("DELETE FROM entries WHERE run_id = ?", (run_id,))
+            if not match.kept:
+                entry = _decode_entry(
+                    execute("SELECT entry FROM entries WHERE run_id = ?", (match.run_id,)).fetchone()[0]
+                )
+            entry = replace(entry, copy=match.copy)
+            values = match.run_id, not entry.is_restated, entry.summary.start, entry.copy.id, _encode(entry)
+            execute("REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", values)
 
     def close(self) -> None:
         self._database.close()

@@ -42,10 +42,10 @@ RECENT_LINKS = 4096
 _unpack_spans = msgspec.msgpack.Decoder(tuple[int, list[Span]]).decode
 
 
-def earlier_file(unit: bytes) -> Task:
-    """For a file that was exported before. If it has since gone, or become something else, that is no error."""
-    path = Path(os.fsdecode(unit))
-    return Task(Input(path, 1, path.parent), alone=True)
+def earlier_files(units: Iterable[bytes]) -> Iterator[Task]:
+    """For files that were exported before. If one has since gone, or become something else, that is no error."""
+    for path in (Path(os.fsdecode(unit)) for unit in sorted(units) if os.path.isfile(unit)):  # noqa: PTH113
+        yield Task(Input(path, 1, path.parent), alone=True)
 
 
 class SpanPool:
@@ -89,7 +89,7 @@ class EventFiles:
         self._states: dict[str, tuple[int, bytes | None]] = {}
 
     def add(self, task: Task, log: Log, _: Detected, result: FileResult) -> None:
-        unit, memory, recent = task.file.unit, self._memory if log.path else None, set[str]()
+        unit, memory, recent = task.file.unit, self._memory if task.file.size > 0 else None, set[str]()
 
         def found(run_id: str) -> None:
             if memory and run_id not in recent:
@@ -105,7 +105,9 @@ class EventFiles:
         if memory and not saved:
             memory.unlink(unit)
         last_start = self._pool.add(log, found)
-        result.checkpoint.saved = Saved(last_start) if last_start else saved
+        result.checkpoint.saved = (
+            Saved(last_start, holds_earlier=bool(saved and saved.holds_earlier)) if last_start else saved
+        )
         self._asked[len(self._pool.logs) - 1] = task, result, log.modified
 
     def entries(self, file: TempRunFile) -> Iterator[Entry]:
@@ -137,8 +139,8 @@ class EventFiles:
     def _read_the_rest(self) -> None:
         """Add what the runs in hand have in other files, or further up in their own."""
         whole = {task.file.unit for task, result, _ in self._asked.values() if not result.resumed}
-        for unit in sorted(self._elsewhere.keys() - whole):
-            read_file(earlier_file(unit), self._waiting, self._add_earlier)
+        for task in earlier_files(self._elsewhere.keys() - whole):
+            read_file(task, self._waiting, self._add_earlier)
 
     def _add_earlier(self, task: Task, log: Log, detected: Detected, _: FileResult) -> None:
         wanted = self._elsewhere[task.file.unit]
@@ -197,11 +199,14 @@ def linked_traces(
     read: set[bytes],
     take: Callable[[Entry], object],
 ) -> dict[str, set[bytes]]:
-    """Give `take` the runs of whole traces. Returns the others, each with all the files that have some of it."""
+    """Give `take` the runs of whole traces. Returns the others, each with all the files that have some of it.
+
+    `read` has the plain files that are in hand.
+    """
     spread = {}
     for entry, units in found:
         trace_id = entry.summary.trace_id
-        if not (memory and all(map(os.path.isabs, units))):  # a pipe or a URL cannot be read again
+        if not (memory and read.issuperset(units)):  # a pipe or a URL cannot be read again
             take(entry)
             continue
         if others := memory.linked(trace_id).keys() - read:

@@ -27,7 +27,7 @@ from otel_agent_bridge.sources.batch import Batch, Encoder, Entry
 from otel_agent_bridge.sources.detect import EVENTS, Detected
 from otel_agent_bridge.sources.locate import NO_FILE, STANDARD_INPUT, Input, Sources
 from otel_agent_bridge.sources.open_runs import Waiting
-from otel_agent_bridge.sources.pools import EventFiles, SpanPool, earlier_file, linked_traces
+from otel_agent_bridge.sources.pools import EventFiles, SpanPool, earlier_files, linked_traces
 from otel_agent_bridge.sources.units import FileResult, Task, UnitReader, read_file
 from otel_agent_bridge.store.checkpoints import Checkpoint, Checkpoints
 
@@ -150,7 +150,10 @@ class _Round:
             series[derive_run_id(self._results[task.file.unit].series)][task.file.unit] = task
         for link, members in series.items():
             if memory := self._memory:
-                earlier = {unit: earlier_file(unit)._replace(is_restated=True) for unit in memory.linked(link)}
+                earlier = {
+                    t.file.unit: t._replace(is_restated=True)
+                    for t in earlier_files(memory.linked(link).keys() - members.keys())
+                }
                 for unit in members:
                     memory.link(link, unit)
                 members = {unit: task for unit, task in earlier.items() if self._is_in(task, link)} | members
@@ -179,10 +182,10 @@ class _Round:
             results, found = self._workers(MAX_SPAN_SHARES).read_traces(tasks)
             for task, result in zip(tasks, results, strict=True):
                 self._note(task, result)
-        if spread := linked_traces(found, self._memory, set(self._results), batch.add):
+        if spread := linked_traces(found, self._memory, {task.file.unit for task in tasks}, batch.add):
             pool = SpanPool(wanted=spread.__contains__)
-            for unit in sorted(set().union(*spread.values())):
-                read_file(earlier_file(unit), self._waiting, pool.add)
+            for task in earlier_files(set().union(*spread.values())):
+                read_file(task, self._waiting, pool.add)
             for entry, units in self._entries(pool):
                 entry.copy.unit = next((unit for unit in units if unit in self._results), entry.copy.unit)
                 batch.add(entry)

@@ -78,6 +78,7 @@ def read_once(reader: Reader, sources: Sources, advance: Callable[[int], object]
             batch.notices.errors.append(str(error))
     if picked:
         batch.runs.remove({entry.copy.id for entry in batch.runs} - picked)
+        batch.checkpoints.clear()  # no sink gets all of any unit
     for run in stored:
         batch.add(batch.file.add(reader.pipeline.prepare(run)))
     return batch

@@ -45,7 +45,7 @@ class Watcher:
 
     def wait(self, notices: Notices) -> bool:
         """Wait up to a tick, and tell whether there is something to `read`."""
-        reported = self._wait() if self._scan_at else set()
+        reported = self._wait(notices) if self._scan_at else set()
         is_scan, began = time.monotonic() >= self._scan_at, time.thread_time()
         files, gone = self._scan(notices) if is_scan else self._affected(reported, notices)
         self._files |= files
@@ -70,23 +70,28 @@ class Watcher:
                     self._dependents[path].add(unit)
         return batch
 
-    def _wait(self) -> set[str]:
+    def _wait(self, notices: Notices) -> set[str]:
         """The paths in the folders that the system says have changed."""
         if not self._reports:
             time.sleep(TICK_SECONDS)
             return set()
-        return {path for _, path in next(self._reports)}
+        try:
+            return {path for _, path in next(self._reports)}
+        except (OSError, RuntimeError) as error:  # such as the system's limit on watches; the next scan tries again
+            notices.warnings.append(f"Changes may be noticed late, since the folders cannot be watched: {error}.")
+            self._folders, self._reports = [], None
+            return set()
 
     def _scan(self, notices: Notices) -> tuple[dict[bytes, Input], set[bytes]]:
         located = locate(self._names, notices)
         if located.folders != self._folders:
-            self._watch(located.folders)
+            self._watch(located.folders, notices)
             located = locate(self._names, Notices())  # what was written before the watch began
         self._named = [Path(name) for name in located.ids] + [file.path for file in located.files if not file.folder]
         files = {file.unit: file for file in self._rotation.with_rotated(located.files)}
         return files, self._files.keys() - files.keys()
 
-    def _watch(self, folders: list[Path]) -> None:
+    def _watch(self, folders: list[Path], notices: Notices) -> None:
         import watchfiles
 
         self.close()
@@ -101,7 +106,7 @@ class Watcher:
                 yield_on_timeout=True,
                 ignore_permission_denied=True,
             )
-            next(self._reports)
+            self._wait(notices)  # which begins the watch
 
     def _affected(self, reported: set[str], notices: Notices) -> tuple[dict[bytes, Input], set[bytes]]:
         """Named files are few, so they are looked at on every tick."""

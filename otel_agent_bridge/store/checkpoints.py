@@ -4,7 +4,7 @@ The store and the ledger each keep their own. Nothing here is needed for a right
 """
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -21,9 +21,9 @@ CHECKPOINT_TABLES = """
     CREATE TABLE checkpoints (
         unit BLOB, scope TEXT, config BLOB NOT NULL, at INTEGER NOT NULL, checkpoint BLOB, PRIMARY KEY (unit, scope)
     );
-    CREATE TABLE links (link TEXT, unit BLOB, position BLOB, PRIMARY KEY (link, unit)) WITHOUT ROWID;
+    CREATE TABLE links (link TEXT, scope TEXT, unit BLOB, position BLOB, PRIMARY KEY (link, scope, unit)) WITHOUT ROWID;
     CREATE INDEX links_by_unit ON links (unit);
-    CREATE TABLE states (key TEXT PRIMARY KEY, at INTEGER NOT NULL, state BLOB)
+    CREATE TABLE states (key TEXT, scope TEXT, at INTEGER NOT NULL, state BLOB, PRIMARY KEY (key, scope))
 """
 LINKS_PER_TRANSACTION = 4096
 
@@ -67,6 +67,7 @@ class Checkpoints:
         self._database = database
         self._path = path
         self._scope, self.config = scope, config
+        self.others: list[Checkpoints] = []  # those of the other sinks, which get the same links and states
         self._new_links: list[tuple[str, bytes, bytes]] = []
 
     def get(self, unit: bytes) -> Checkpoint | None:
@@ -87,7 +88,7 @@ class Checkpoints:
 
     def linked(self, link: str) -> dict[bytes, Position | None]:
         """The files that have some of a run or a trace, each with the first record of it."""
-        rows = self._select("SELECT unit, position FROM links WHERE link = ?", link)
+        rows = self._select("SELECT unit, position FROM links WHERE link = ? AND scope = ?", link, self._scope)
         return {unit: _decode_position(position) for unit, position in rows}
 
     def link(self, link: str, unit: bytes, position: Position | None = None) -> None:
@@ -97,24 +98,27 @@ class Checkpoints:
             self.flush()
 
     def flush(self) -> None:
-        if self._new_links:
-            with self._writing():
-                self._database.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", self._new_links)
-            self._new_links.clear()
+        self._share("INSERT OR IGNORE INTO links (scope, link, unit, position) VALUES (?, ?, ?, ?)", self._new_links)
+        self._new_links.clear()
 
     def unlink(self, unit: bytes) -> None:
         if self._select("SELECT 1 FROM links WHERE unit = ? LIMIT 1", unit):
-            with self._writing():
-                self._database.execute("DELETE FROM links WHERE unit = ?", (unit,))
+            self._share("DELETE FROM links WHERE scope = ? AND unit = ?", [(unit,)])
 
     def state(self, key: str) -> tuple[int, bytes | None]:
         """What `keep` was last given for this key."""
-        return next(iter(self._select("SELECT at, state FROM states WHERE key = ?", key)), (0, None))
+        rows = self._select("SELECT at, state FROM states WHERE key = ? AND scope = ?", key, self._scope)
+        return next(iter(rows), (0, None))
 
     def keep(self, states: dict[str, tuple[int, bytes | None]]) -> None:
         """Each is masked, and is deleted with the runs of its time."""
-        with self._writing():
-            self._database.executemany("REPLACE INTO states VALUES (?, ?, ?)", [(k, *v) for k, v in states.items()])
+        rows = [(key, *state) for key, state in states.items()]
+        self._share("REPLACE INTO states (scope, key, at, state) VALUES (?, ?, ?, ?)", rows)
+
+    def _share(self, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
+        for each in (self, *self.others) if rows else ():
+            with each._writing():
+                each._database.executemany(statement, [(each._scope, *row) for row in rows])
 
     def prune(self, before: int, units: Iterable[bytes] = ()) -> None:
         """Forget these units, and all that is from before this instant."""

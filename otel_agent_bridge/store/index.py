@@ -32,6 +32,7 @@ _decode = msgspec.msgpack.Decoder(Copy).decode
 class Match(NamedTuple):
     run_id: str  # that the run is kept under: the one with which it first came
     kept: bool  # the new copy is the run's from now on
+    copy: Copy  # the one that is kept, with the match keys of all
     previous: Copy | None  # what was kept under that id before
     absorbed: list[str]  # the ids of other runs that have turned out to be this one, or part of it
     is_covered: bool = False  # the new copy is only a part of that run, or an abridged form
@@ -54,11 +55,11 @@ class RunIndex:
         inner = [run_id for run_id, old in rivals.items() if covers(new, old)]
         if not (inner or outer):
             self.put(new.id, new)
-            return Match(new.id, True, None, [])
+            return Match(new.id, True, new, None, [])
         if whole := next((run_id for run_id in outer if run_id not in inner), None):
             if new.id not in (old := rivals[whole]).covers:
-                self.put(whole, replace(old, covers=(*old.covers, new.id)))
-            return Match(whole, False, old, [], is_covered=True)
+                self.put(whole, old := replace(old, covers=(*old.covers, new.id)))
+            return Match(whole, False, old, old, [], is_covered=True)
         # Spans may be followed by more under their own id, and a subagent's id is not its parent's.
         earlier = [run_id for run_id in inner if new.from_log and not rivals[run_id].is_part]
         run_id = (outer or earlier or [new.id])[0]
@@ -74,7 +75,7 @@ class RunIndex:
             for lesser in inner:
                 self._delete(lesser, rivals[lesser])
             self.put(run_id, best)
-        return Match(run_id, not fuller, rivals.get(run_id), [lesser for lesser in inner if lesser != run_id])
+        return Match(run_id, not fuller, best, rivals.get(run_id), [lesser for lesser in inner if lesser != run_id])
 
     def put(self, run_id: str, copy: Copy) -> None:
         self._database.execute("REPLACE INTO copies VALUES (?, ?, ?)", (self._scope, run_id, _encode(copy)))

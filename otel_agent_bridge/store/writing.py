@@ -119,7 +119,7 @@ class Writer:
             self._absorb(run_id, match.run_id)
         written = self._checksum(match.run_id) if match.previous else None
         if not match.kept:
-            if written is not None or row.copy.id != (match.previous or row.copy).id:
+            if written is not None or row.copy.id != match.copy.id:
                 return
             self._index.place(row.copy, force=True)  # a lesser copy is better than a damaged one
         if match.run_id != row.summary.run_id:

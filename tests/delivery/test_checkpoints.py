@@ -6,6 +6,7 @@ from otel_agent_bridge.files.log import Log
 from otel_agent_bridge.settings import Price, Settings, home
 from tests.delivery.exports import export
 from tests.delivery.logs import PiSession, append, claude_delegating, claude_line, event, lines
+from tests.samples import FIXTURES
 from tests.support import at, reports_of
 
 
@@ -152,3 +153,17 @@ def test_new_prices_bring_stored_runs_up_to_date(tmp_path):
     export(tmp_path)
     export(tmp_path, settings=Settings(prices={"claude-*": Price(1e6, 0)}))
     assert [run["cost_usd"] for run in reports_of()] == [100, 100]
+
+
+def test_picking_one_run_does_not_pass_its_log_off_as_exported(tmp_path):
+    log = append(tmp_path / "log.jsonl", *claude_turn(0), *claude_turn(1))
+    export(tmp_path, reports_of(log)[0]["run_id"])
+    export(tmp_path)
+    assert reports_of() == reports_of(log)
+
+
+def test_a_link_leads_to_no_file_that_was_only_stored(receiver):
+    first, second = sorted((FIXTURES / "codex" / "streams").glob("resumed_*"))
+    export(first)
+    export(second, to=receiver, store=True)
+    assert len(receiver.named("invoke_agent")) == 1
