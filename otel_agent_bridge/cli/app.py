@@ -52,3 +52,5 @@ def run() -> None:
     except OSError as error:
         complain(f"{error.filename or 'Cannot write the output'}: {error.strerror}.")
         sys.exit(1)
+    finally:
+        gc.freeze()  # or Python looks through every object for cycles, several times, on its way out

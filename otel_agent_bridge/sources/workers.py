@@ -1,5 +1,6 @@
 """Shares the reading out among processes."""
 
+import gc
 import os
 import shutil
 import signal
@@ -83,6 +84,7 @@ def _shares(tasks: list[Task]) -> Iterator[list[Task]]:
 def _start(settings: Settings, encoders: Sequence[Encoder], folder: Path) -> None:
     global _pipeline, _file
     _pipeline, _file = Pipeline(settings), TempRunFile(encoders, folder)
+    gc.freeze()  # collecting what came from the parent would only copy its pages
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # on Ctrl-C, end at once and without a traceback
     threading.Thread(target=_end_with, args=(os.getppid(), folder), daemon=True).start()
 

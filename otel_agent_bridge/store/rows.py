@@ -50,7 +50,7 @@ class Details(Struct, array_like=True, gc=False):
 
 class Contents(Struct, array_like=True, gc=False):
     strict: Summary | None  # the summary as the setting `strict` has it, where that differs
-    origin: Origin
+    origin: bytes  # it is seldom needed, and so seldom decoded
     whole: bool  # none of its spans is missing
     adopted: bool  # it holds other programs' spans, which a later arrival may move to another run of the trace
     tools: str
@@ -71,6 +71,7 @@ _encode = msgspec.msgpack.Encoder().encode
 _decode_spans = msgspec.msgpack.Decoder(list[Span]).decode
 decode_row = msgspec.msgpack.Decoder(Row).decode
 decode_contents = msgspec.msgpack.Decoder(Contents).decode
+decode_origin = msgspec.msgpack.Decoder(Origin).decode
 decode_summary = msgspec.msgpack.Decoder(Summary).decode
 decode_details = msgspec.msgpack.Decoder(Details).decode
 
@@ -97,7 +98,7 @@ def _contents(run: Run, with_spans: bool) -> Contents:
     texts = (title, run.final_answer, run.run_id, run.trace_id, run.source_id, run.session_id)
     return Contents(
         _under_strict(run),
-        run.origin,
+        _encode(run.origin),
         whole=run.missing_spans == 0,
         adopted=any(node.foreign for node in run.nodes),
         tools=listed(dict.fromkeys(details.tools)),

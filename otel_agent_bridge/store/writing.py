@@ -17,7 +17,17 @@ from otel_agent_bridge.spans.to_runs import to_runs
 from otel_agent_bridge.store.database import transaction
 from otel_agent_bridge.store.filters import listed
 from otel_agent_bridge.store.index import RunIndex
-from otel_agent_bridge.store.rows import DAMAGE, UNKNOWN, Row, checksum, decode_row, run_in, spans_in, store_row
+from otel_agent_bridge.store.rows import (
+    DAMAGE,
+    UNKNOWN,
+    Row,
+    checksum,
+    decode_origin,
+    decode_row,
+    run_in,
+    spans_in,
+    store_row,
+)
 
 WRITES_REMEMBERED = 100_000  # whoever last looked longer ago reads the store afresh
 
@@ -101,7 +111,7 @@ class Writer:
         if rows and rows[0].contents.adopted and _span_ids(copies) == _span_ids(copies[:1]):
             del copies[1:]  # it was judged with all of its text
         runs, pipeline = to_runs(copies), _pipeline(pieces[0][0])
-        origins = {row.summary.run_id: row.contents.origin for row in rows}
+        origins = {row.summary.run_id: decode_origin(row.contents.origin) for row in rows}
         for run in runs:
             run.origin = replace(origins.get(run.run_id, run.origin), revisions=run.origin.revisions)
             if not run.concluded:
@@ -124,7 +134,7 @@ class Writer:
             self._index.place(row.copy, force=True)  # a lesser copy is better than a damaged one
         if match.run_id != row.summary.run_id:
             run = run_in(row.contents.spans)
-            run.origin = row.contents.origin
+            run.origin = decode_origin(row.contents.origin)
             row = store_row(renamed(run, match.run_id))
         summary = _encode(row.summary)
         if written != checksum(summary, row.contents.details, row.contents.spans):
@@ -133,7 +143,7 @@ class Writer:
             self.changed.append(match.run_id)
         else:
             statement = "UPDATE origins SET unit = ?, rules = ? WHERE run = (SELECT id FROM runs WHERE run_id = ?)"
-            self._execute(statement, (row.contents.origin.unit, row.copy.rules, match.run_id))
+            self._execute(statement, (row.copy.unit, row.copy.rules, match.run_id))
 
     def _checksum(self, run_id: str) -> int | None:
         """None unless the run is stored, and intact."""
@@ -166,7 +176,7 @@ class Writer:
         execute("INSERT INTO spans VALUES (?, ?)", (key, row.contents.spans))
         origin = (
             key,
-            row.contents.origin.unit,
+            row.copy.unit,
             row.copy.rules,
             run.spans,
             checksum(summary, row.contents.details, row.contents.spans),
