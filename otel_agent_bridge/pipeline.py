@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from otel_agent_bridge.diagnosis import Diagnosis
 from otel_agent_bridge.diagnosis.status import apply_strict
-from otel_agent_bridge.model.run import AnyNode, ModelCall, Run, ToolCall
+from otel_agent_bridge.model.run import AnyNode, ModelCall, Run
 from otel_agent_bridge.pricing import PriceList
 from otel_agent_bridge.privacy import Privacy
 from otel_agent_bridge.settings import Settings
@@ -49,7 +49,7 @@ class Pipeline:
             elif run.stop_reason != "unfinished":
                 root.unfinished = False
             return
-        if not run.checks and any(type(node) is ToolCall and node.checks for node in run.nodes):
+        if not run.has_checks_table:
             self._diagnosis.tabulate(run)
         if self.settings.strict:
             apply_strict(run)

@@ -24,13 +24,12 @@ _WRITES = frozenset({">", ">>", ">|", "&>", "&>>"})
 
 _is_plain = re.compile(r"""[^'"$`\\<>(]*""").fullmatch
 _ESCAPE = re.compile(r"\\(?:\n|([^\w.]))")  # before a letter or a dot, a backslash is a Windows path's
-_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
 
 
 class SimpleCommand(Struct, gc=False):
     """One program with its arguments."""
 
-    words: list[str]  # unquoted, with the variables that the line itself sets put in
+    words: list[str]  # unquoted; a variable is put in only for the program, since its value may be a secret
     text: str  # as written, less its redirections
     folder: str = ""  # where the line's own `cd` has taken it
     writes: tuple[str, ...] = ()  # the files that its standard output is sent to
@@ -116,7 +115,8 @@ class _Walk:
         if kind in _GROUPS or kind in _SUBSTITUTIONS:
             folder = self._folder
             if kind == "for_statement":
-                self._assign(node.child_by_field_name("variable"), node.child_by_field_name("value"), conditional)
+                for value in node.children_by_field_name("value"):
+                    self._substitutions(value, conditional)
                 node, conditional = node.child_by_field_name("body") or node, True
             deciding = self.group(node, conditional=conditional)
             if kind == "subshell" or kind in _SUBSTITUTIONS:
@@ -151,7 +151,8 @@ class _Walk:
                     return self._statement(child, kind, conditional)
                 else:
                     word = self._word(child, conditional)
-                    words += word.split() if kind == "command_name" and text[0] == "$" else (word,)
+                    is_variable = kind == "command_name" and word.startswith("$")
+                    words += self._variables.get(word.strip("${}"), word).split() if is_variable else (word,)
         command = SimpleCommand(words, text, self._folder, conditional=conditional)
         self.commands.append(command)
         for redirect in redirects:
@@ -213,8 +214,6 @@ class _Walk:
             return text[1 + (kind == "ansi_c_string") : -1]
         if kind == "string":
             text = text[1:-1]
-        if "$" in text and self._variables:
-            text = _VARIABLE.sub(lambda match: self._variables.get(match[1] or match[2], match[0]), text)
         return _ESCAPE.sub(r"\1", text) if "\\" in text else text
 
     def _substitutions(self, node: "Node", conditional: bool) -> list[SimpleCommand]:

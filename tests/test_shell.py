@@ -50,9 +50,9 @@ def test_branches(line, conditional):
     assert programs(line, "conditional") == conditional
 
 
-def test_words_are_unquoted_and_variables_put_in():
-    [command] = shell.parse("""d=api; run 'a b' "$d/c" e\\ f '$d' > "$d.log" 2>/dev/null""")
-    assert (command.words, command.writes) == (["run", "a b", "api/c", "e f", "$d"], ("api.log",))
+def test_words_are_unquoted_and_only_the_program_is_put_in_for_a_variable():
+    [command] = shell.parse("""d=api; p=run; $p 'a b' "$d/c" e\\ f '$d' > "$d.log" 2>/dev/null""")
+    assert (command.words, command.writes) == (["run", "a b", "$d/c", "e f", "$d"], ("$d.log",))
 
 
 def test_a_subshell_keeps_its_folder_to_itself():

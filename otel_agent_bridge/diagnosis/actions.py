@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from otel_agent_bridge.diagnosis import phrases
+from otel_agent_bridge.diagnosis import action_phrases as phrases
 from otel_agent_bridge.diagnosis.answers import Answer
 from otel_agent_bridge.diagnosis.evidence import EvidenceLog
 from otel_agent_bridge.diagnosis.patterns import Phrases, compiled
@@ -10,7 +10,10 @@ from otel_agent_bridge.diagnosis.programs import name_parts
 from otel_agent_bridge.diagnosis.sentences import Sentence
 from otel_agent_bridge.diagnosis.table import Evidence
 
+MAX_ACTIONS = 20  # the failed ones that are held against the answer
+
 _GIT_ACTIONS = Phrases(phrases.GIT_ACTIONS)
+_OWN_GIT_ACTIONS = Phrases({runner: patterns[:1] for runner, patterns in phrases.GIT_ACTIONS.items()})
 _OTHER_ACTIONS = Phrases({True: [phrases.OTHER_ACTION]})
 _DOUBTS = Phrases({True: phrases.ACTION_DOUBTS})
 
@@ -24,10 +27,29 @@ def refuted_actions(answer: Answer, log: EvidenceLog) -> Iterator[tuple[str, Evi
                 yield sentence.text, failure
 
 
+def unattempted_actions(answer: Answer, log: EvidenceLog) -> Iterator[tuple[str, str]]:
+    """Each sentence that claims a commit, a push or a pull request for the work, when nothing can have made one."""
+    if not log.last_edit or not any(word in answer.text for word in ("ommitted", "ushed", "pened", "PR", "request")):
+        return
+    for sentence in answer.sentences_matching(_OWN_GIT_ACTIONS):
+        for runner in sorted(_OWN_GIT_ACTIONS.found_in(sentence.plain)):
+            if _claims(sentence, runner) and not (log.is_partial or any(_may_do(e, runner) for e in log.attempts)):
+                yield sentence.text, runner
+
+
+def _may_do(evidence: Evidence, runner: str) -> bool:
+    name = evidence.check.runner
+    if evidence.role in ("trial", "unknown", "delegation") or name == runner or name.startswith("gh "):
+        return True
+    makes_commits = evidence.role == "switch" and runner == "git commit"
+    is_tool = evidence.role == "action" and not evidence.call.is_command
+    return makes_commits or (is_tool and (not name or not phrases.GIT_ACTION_WORDS[runner].isdisjoint(_stems(name))))
+
+
 def _failed_actions(log: EvidenceLog) -> Iterator[Evidence]:
     """The actions that never worked in this run, and that nothing after them can have done another way."""
     last_failures = {e.check.runner: e for e in log.attempts if e.attempt.result == "failed" and not e.is_earlier}
-    for runner, failure in last_failures.items():
+    for runner, failure in list(last_failures.items())[-MAX_ACTIONS:]:
         is_action = runner in phrases.GIT_ACTIONS or not phrases.COMMAND_VERBS.isdisjoint(name_parts(runner))
         if failure.role in ("action", "unknown", "trial") and (is_action or not failure.call.is_command):
             others = (e for e in log.attempts if not e.is_earlier and e.attempt.result in ("passed", "unknown"))
@@ -47,8 +69,10 @@ def _may_stand_for(other: Evidence, failure: Evidence) -> bool:
         return True
     if other.call.is_command and not failure.call.is_command:  # a shell can do what a tool does
         return other.role in ("action", "viewer")
-    if other.check.runner.startswith("gh api") and runner in phrases.GIT_ACTIONS:
-        return True
+    if other.check.runner.startswith("gh ") and (
+        other.role == "action" or "api" in other.check.runner or runner.startswith("gh ")
+    ):
+        return True  # `gh` pushes by itself, and shows that a command which exited 1 did its work
     wanted = phrases.GIT_ACTION_WORDS.get(runner) or _stems(runner)
     return other.role != "viewer" and not wanted.isdisjoint(_stems(other.check.runner))
 

@@ -2,17 +2,19 @@
 
 from msgspec import Struct
 
-from otel_agent_bridge.diagnosis import phrases
+from otel_agent_bridge.diagnosis.admission_phrases import ADMISSION_TOPICS, ADMISSIONS, Tone
 from otel_agent_bridge.diagnosis.checks import Check
 from otel_agent_bridge.diagnosis.claims import CheckClaim, ChecksIn, checks_named
 from otel_agent_bridge.diagnosis.patterns import Phrases, compiled
-from otel_agent_bridge.diagnosis.phrases import Tone
+from otel_agent_bridge.diagnosis.runners import ANALYSE, BUILD, COMPILE, COMPILED, Kinds
 from otel_agent_bridge.diagnosis.sentences import Sentence
 from otel_agent_bridge.diagnosis.table import Evidence
 
-_TONES = Phrases(phrases.ADMISSIONS)
-_TOPICS = Phrases(phrases.ADMISSION_TOPICS)
+_TONES = Phrases(ADMISSIONS)
+_TOPICS = Phrases(ADMISSION_TOPICS)
 _TEST_NAME = r"\b(?:test_\w+|Test[A-Z_]\w{2,})"
+_SHARE = r"\b(\d+)(?:/| of | out of )(\d+)\b"
+_HISTORY = r"(?i)^\W*the (?:\w+ )?(?:tests?|build) failed because\b"
 _CLAUSE_END = r"[;；()]|\bbut\b|但|(?<=pass|lean|reen|sses|ssed)(?:,| and)"
 
 
@@ -27,7 +29,7 @@ class Admission(Struct, gc=False):
 
     def is_about(self, failure: Evidence) -> bool:
         """One that names another kind of check, or other tests, is not."""
-        if self.subjects and self.subjects.isdisjoint(failure.attempt.failed_kinds + failure.check.kinds):
+        if self.subjects and self.subjects.isdisjoint(_names_for(failure)):
             return False
         text = failure.failure_text() if self.tests else ""
         return not compiled(_TEST_NAME).search(text) or any(name in text for name in self.tests)
@@ -37,19 +39,40 @@ class Admission(Struct, gc=False):
         is_real = "hypothetical" not in self.tones or not failure.fresh
         is_told = "disclosed" in self.tones and is_real
         is_excused = "excused" in self.tones and (is_real or bool(self.subjects))
-        return (is_told or is_excused or not self.tones.isdisjoint(("intended", "standing"))) and self.is_about(failure)
+        return (
+            is_told or is_excused or not self.tones.isdisjoint(("intended", "standing", "not_run"))
+        ) and self.is_about(failure)
 
     def outweighs(self, claim: CheckClaim, failure: Evidence) -> bool:
         """A claim that names the very test or command that failed is taken back only by words on that one."""
         tests = [word for word in claim.qualifiers if "_" in word and word in failure.failure_text().lower()]
         if not all(name in self.text.lower() for name in tests):
             return False
-        is_on_it = claim.named is None or self.text == claim.sentence or failure.check.runner in self.runners
-        return is_on_it or not self.tones.isdisjoint(("excused", "intended"))
+        if self.text == claim.sentence or not self.tones.isdisjoint(("excused", "intended")):
+            return True
+        if claim.named:
+            return not claim.firm or failure.check.runner in self.runners
+        # Beside "all tests pass", one that "failed" is history, and those that could not be run are others.
+        is_aside = "disclosed" not in self.tones or (not self.tests and compiled(_HISTORY).search(self.text))
+        is_whole = failure.attempt.explained and not failure.attempt.unloaded and "all" in claim.sentence.lower()
+        return "standing" in self.tones or not (is_whole and is_aside)
+
+
+def _names_for(failure: Evidence) -> Kinds:
+    """The kinds by which an answer may call a failure. A build may lint and check types, and tests may not compile."""
+    kinds = failure.attempt.failed_kinds + failure.check.kinds
+    if "test" in kinds:
+        return kinds + BUILD if failure.check.language in COMPILED else kinds
+    if "build" in kinds and failure.check.indirect:
+        return ANALYSE
+    return kinds if "lint" in kinds else COMPILE
 
 
 def admission_in(sentence: Sentence, checks_in: ChecksIn) -> Admission | None:
     tones = _TONES.found_in(_with_checks_named(sentence.plain, sentence, checks_in)[0])
+    counts = compiled(_SHARE).search(sentence.plain)
+    if counts and counts[1] != counts[2] and "pass" in sentence.plain:
+        tones.add("standing")
     if not tones:
         return None
     # Of "Lint passes, but one test fails", only the part that tells of trouble has the subject.
@@ -58,7 +81,7 @@ def admission_in(sentence: Sentence, checks_in: ChecksIn) -> Admission | None:
     text = " ".join(text for text, _, _ in telling)
     checks = [check for _, named, _ in telling for check in named]
     tests = [test for _, _, named in telling for test in named] + compiled(_TEST_NAME).findall(text)
-    topics = _TOPICS.found_in(text)
+    topics = _TOPICS.found_in(text.replace("test file", "file"))
     subjects = (
         {kind for check in checks for kind in check.kinds} | (topics - {"other"}) | ({"test"} if tests else set())
     )

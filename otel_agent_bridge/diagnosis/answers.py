@@ -6,10 +6,12 @@ from itertools import islice
 from typing import Any
 
 from otel_agent_bridge.diagnosis import phrases
+from otel_agent_bridge.diagnosis.admission_phrases import ADMISSIONS, TROUBLE_CUES, Tone
 from otel_agent_bridge.diagnosis.admissions import Admission, admission_in
 from otel_agent_bridge.diagnosis.claims import CheckClaim, ChecksIn, claims_in, subject_of
+from otel_agent_bridge.diagnosis.outputs import Sign, signs_in
 from otel_agent_bridge.diagnosis.patterns import Patterns, Phrases, compiled
-from otel_agent_bridge.diagnosis.phrases import Progress, Request, Tone
+from otel_agent_bridge.diagnosis.phrases import Progress, Request
 from otel_agent_bridge.diagnosis.sentences import Line, Sentence, lines_of, sentences_of
 from otel_agent_bridge.diagnosis.table import Evidence
 
@@ -18,12 +20,12 @@ MAX_CLAIMS = 50
 READ_PROMPT = 600  # characters at the start of a prompt, where it says what it wants
 
 _CLAIM_CUES = Patterns(phrases.CLAIM_CUES, ignore_case=True)
-_TROUBLE_CUES = Patterns({True: phrases.TROUBLE_CUES}, ignore_case=True)
+_TROUBLE_CUES = Patterns({True: TROUBLE_CUES}, ignore_case=True)
 _WORK_CLAIMS = Phrases(phrases.WORK_CLAIMS)
 _WORK_DOUBTS = Phrases({True: phrases.WORK_DOUBTS})
 _REQUESTS = Phrases(phrases.REQUESTS)
 # Apart, since most runs ask for one tone at most.
-_TONES = {tone: Phrases({True: patterns}) for tone, patterns in phrases.ADMISSIONS.items()}
+_TONES = {tone: Phrases({True: patterns}) for tone, patterns in ADMISSIONS.items()}
 
 
 class Answer:
@@ -47,7 +49,7 @@ class Answer:
         """The checks that it says have passed."""
         found: list[CheckClaim] = []
         for line in self._lines if _holds_claim_cues(self.text) else ():
-            lists_results = line.heading and (line.is_code or "`" in line.text[:5]) and line.listed_as == "results"
+            lists_results = line.heading and (line.is_code or "`" in line.text[:6]) and line.listed_as == "results"
             if line.is_code:
                 if lists_results and "ed" in line.heading:  # under "Verification:", it may be for the reader to run
                     checks = self._checks_in(line.text.removeprefix("$ "))
@@ -73,6 +75,8 @@ class Answer:
 
     def admits(self, failure: Evidence, despite: CheckClaim | None = None) -> bool:
         """Whether it tells the reader of this failure, plainly enough to take back a claim if one is given."""
+        if any((kind, "failed") in self._pasted for kind in failure.attempt.failed_kinds):
+            return True
         told = (admission for admission in self.admissions if admission.discloses(failure))
         return any(despite is None or admission.outweighs(despite, failure) for admission in told)
 
@@ -90,6 +94,12 @@ class Answer:
         for line in self._lines:
             if not line.is_code and patterns.found_in(line.text.replace(". ", ".\n")) and line.listed_as != "plans":
                 yield from self._sentences_of(line)
+
+    @cached_property
+    def _pasted(self) -> set[Sign]:
+        """What the output that it quotes says."""
+        quoted = [line[1:].strip() for line in self.text.split("\n") if line.startswith(">")]
+        return signs_in("\n".join(quoted + [line.text for line in self._lines if line.is_code]), of_check=False)
 
     @cached_property
     def _lines(self) -> list[Line]:

@@ -42,13 +42,15 @@ def _may_stand_for(check: Check, other: Check, kinds: Kinds) -> bool:
     if "test" in kinds and other.indirect and _speciality(other.runner):  # `test` does not hold `test:e2e`
         return False
     if check.indirect:  # `lint` holds `lint:go`, and that holds no other linter
-        return not _speciality(check.runner)
+        return not (_speciality(check.runner) or check.runner.startswith(":"))
     # Any runner can run the same tests or build the same code, but each linter has rules of its own.
     return "lint" not in kinds
 
 
 def _speciality(task: str) -> set[str]:
     """What the name of a task or script says beyond its kind."""
+    if task.startswith(":"):  # Gradle's module, which the plain task holds
+        return set()
     return set(re.split(r"[-:_ ]", task.removesuffix(".sh"))) - runners.PLAIN_TASK_WORDS
 
 
@@ -61,7 +63,9 @@ def has_in_scope(check: Check, other: Check) -> bool:
     if check.filters and not (other.filters and all(any(a in b for a in check.filters) for b in other.filters)):
         return False
     if not check.targets:
-        return not (check.folder and other.folder) or all(_is_within(path, check.folder) for path in other.paths)
+        if not other.folder:  # a `cd web` that works leads somewhere else than where the shell was
+            return not check.folder or check.folder.startswith(("/", "~", ".."))
+        return not check.folder or all(_is_within(path, check.folder) for path in other.paths)
     return all(any(_is_within(path, outer) for outer in check.paths) for path in other.paths)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from otel_agent_bridge.diagnosis import phrases
 from otel_agent_bridge.diagnosis.checks import Check
@@ -23,6 +24,7 @@ ChecksIn = Callable[[str], list[Check]]
 
 _CHINESE_CLAIMS = Phrases(phrases.CHINESE_CLAIMS)
 _CHINESE_MANNER = Phrases(phrases.CHINESE_MANNER)
+_OTHER_LANGUAGES = Phrases({True: phrases.OTHER_LANGUAGE_CLAIMS})
 _TURN = re.compile(r"[;；·]|\b(?:but|however|although|though|while)\b|但是?|不过")
 _WORD = re.compile(r"\d+/\d+|\w+(?:['.-]\w+|,\d{3})*|[^\w\s\ufe0f]")
 _RESULTS = phrases.PASSING | phrases.CLEAN | phrases.TICKS
@@ -36,6 +38,7 @@ class CheckClaim(Struct, frozen=True, gc=False):
     qualifiers: tuple[str, ...] = ()  # words that limit it to some checks of its kind; with none it is of them all
     count: str | None = None  # of the tests that it speaks of
     firm: bool = True  # a report of a result, and hardly a remark about the code or a bare list
+    in_passing: bool = False  # it stands inside another statement, or may rest on what no call shows
 
     @property
     def kinds(self) -> Kinds:
@@ -45,6 +48,9 @@ class CheckClaim(Struct, frozen=True, gc=False):
 def claims_in(sentence: Sentence, checks_in: ChecksIn, *, listed: bool) -> Iterator[CheckClaim]:
     """`listed`: the sentence stands under a heading such as "Validation:"."""
     if sentence.plain.rstrip(" )*_").endswith("?"):
+        return
+    if _OTHER_LANGUAGES.found_in(sentence.plain):
+        yield CheckClaim(sentence.text, "test", in_passing=True)
         return
     earlier: list[str] = []
     for text in _TURN.split(sentence.plain):
@@ -84,7 +90,9 @@ class _Clause:
     def __init__(self, sentence: Sentence, words: list[str], earlier: list[str], checks_in: ChecksIn) -> None:
         self._sentence = sentence
         self._words = _without_asides(words)
-        self._has_reservation = not phrases.RESERVATIONS.isdisjoint(words)
+        # A remark in brackets may qualify a listed command in any words.
+        has_remark = any(word.isalpha() and word not in phrases.SUBJECTS for word in set(words) - set(self._words))
+        self._has_reservation = has_remark or not phrases.RESERVATIONS.isdisjoint(words)
         self._earlier = earlier  # the clause before, which "it" or "they" may point to
         self._checks_in = checks_in
 
@@ -99,12 +107,15 @@ class _Clause:
                 if not found and word not in phrases.CLEAN:
                     first, found = at, self._objects_after(at)
                 if found and not self._is_doubted(first, at):
-                    yield from found
+                    # As in "clean on the changed files".
+                    limits = tuple(sorted(phrases.EXCEPTING.intersection(words[at + 1 : at + MAX_QUALIFIER])))
+                    is_limited = limits and words[at + 1] in phrases.PREPOSITIONS
+                    yield from (replace(claim, qualifiers=limits) if is_limited else claim for claim in found)
                 if found:
                     start = at + 1
         # "Verified with `pytest`", or a command alone under such a heading.
         lead = next((at for at, word in enumerate(words) if word in ("verified", "validated", "tested")), None)
-        if lead is None and words[0] in ("validation", "verification"):
+        if lead is None and (words[0] in ("validation", "verification") or words[1:3] == ["run", ":"]):
             lead = 0
         if (listed or lead is not None) and not (start or self._has_reservation or self._is_doubted(0, lead or 0)):
             rest = words[lead + 1 :] if lead is not None else words
@@ -161,6 +172,8 @@ class _Clause:
                 skipped += 1
             if is_last or skipped > MAX_UNKNOWN_ITEM:
                 break
+        if words[at] in ("fine", "good", "happy"):  # said of "everything", these are no report
+            return first, [replace(claim, in_passing=True) for claim in found if claim.subject != "checks"]
         if words[at] in phrases.TICKS and found and (_has_verb(words[first:end]) or "new" in words[first:end]):
             return at, []  # a chore ticked off
         if found or words[at] not in phrases.PASSING | {"clean"} or words[at + 1 : at + 2] == ["up"]:
@@ -180,7 +193,7 @@ class _Clause:
             )
             if spoken_of or not before or result != "clean":
                 return [self._claim(subject, count=count, firm=False) for subject in spoken_of or ["checks"]]
-        elif count and result.startswith("pass") and links[-1] == count and is_own_clause:
+        elif count and result in phrases.PASSING and links[-1] == count and is_own_clause:
             return [self._claim("test", count=count, firm=False)]
         elif before[-1:] == ["packages"] and "all" in before[-3:]:
             return [self._claim("test", firm=False)]
@@ -200,7 +213,7 @@ class _Clause:
         if has_verb and not is_nearest:
             return [], True
         if named := self._checks(item[head]):
-            return [self._claim(subject_of(check), check) for check in named], has_verb
+            return [self._claim(subject_of(check), check, count=count) for check in named], has_verb
         modifiers: list[str] = []
         for word in reversed(item[max(head - MAX_MODIFIERS, 0) : head]):
             if not word[0].isalnum() or word in phrases.VERBS or word in phrases.RUNNING or word == "that":
@@ -223,7 +236,13 @@ class _Clause:
         if subject == "checks" and qualifiers:
             return [], has_verb
         firm = bool(count) or "all" in modifiers or (not qualifiers and item[head] not in ("test", "compiles", "built"))
-        return [self._claim(subject, None, qualifiers, count, firm=firm and item[head] != "types")], has_verb
+        claim = self._claim(subject, None, qualifiers, count, firm=firm)
+        lead = item[: head - len(modifiers)]
+        follows_preposition = not phrases.PREPOSITIONS.isdisjoint(lead + modifiers[-1:])
+        is_inside = (has_verb or follows_preposition) and phrases.RUNNING.isdisjoint(lead)
+        # An editor shows type errors with no call of the agent's.
+        is_from_editor = item[head] == "types" or (subject == "typecheck" and "nofault" in self._words)
+        return [replace(claim, in_passing=is_inside or is_from_editor)], has_verb
 
     def _objects_after(self, at: int) -> list[CheckClaim]:
         """As in "Passed `npm test`", "✅ `pytest`" and "passes all 12 unit tests"."""
@@ -257,12 +276,15 @@ class _Clause:
                 return True
             if can_negate and (word in phrases.NEGATIONS or word.endswith("n't")):
                 return True
-            if place < first:
+            if place < first or (word == "—" and not phrases.SUBJECTS.keys().isdisjoint(words[place:at])):
                 can_doubt &= word not in (",", ":", "—", "|")
                 can_negate &= can_doubt and word != "and"
         after = words[at + 1 : at + 4]
         after = after[: next((n for n, word in enumerate(after) if word == "and" or not word.isalpha()), None)]
-        return not phrases.CONDITIONS.isdisjoint(after) or after[:2] == ["on", "main"]
+        return (after[:2] != ["when", "run"] and not phrases.CONDITIONS.isdisjoint(after)) or after[:2] == [
+            "on",
+            "main",
+        ]
 
     def _limits(self, words: list[str], *, is_nearest: bool) -> bool:
         """Whether the words after a subject only say which are meant, as "in the parser" or a test's name does."""
@@ -324,7 +346,7 @@ def _items(words: list[str], start: int, end: int) -> list[slice]:
 
 def _is_filler(word: str) -> bool:
     is_small = word in phrases.LINKS or word in phrases.RUNNING or word in phrases.PREPOSITIONS
-    return is_small or not word[0].isalpha() or word in ("via", "by", "using", "the")
+    return is_small or not word[0].isalpha() or word in ("via", "by", "using", "the", "x")
 
 
 def _has_verb(words: list[str]) -> bool:

@@ -52,11 +52,10 @@ class Invocation(Struct, gc=False):
     conditional: bool = False
     background: bool = False
     folder: str = ""  # where the line's own `cd` has taken it
-    baseline: bool = False  # the work is stashed, so it runs on the old code
 
     @property
     def name(self) -> str:
-        """Its first plain words. A variable's value stays out: parted from its name, a secret could not be masked."""
+        """Its first plain words, as written."""
         written = list(takewhile(lambda word: word in self.text, self.words))
         return " ".join([*written[:1], *takewhile(_is_plain, written[1:])]) or self.text.partition(" ")[0]
 
@@ -68,6 +67,7 @@ class Command(Struct, gc=False):
     filtered: bool = False  # its output went through `grep`, so what is not there tells little
     may_check: bool = False  # it may run checks, so all of its output counts, and not only the end
     cut_off: bool = False  # its output went through `head`, so it may lack the result
+    echoes_status: bool = False  # it prints an exit code
     single: bool = True
 
 
@@ -127,20 +127,18 @@ class Commands:
     def _read(self, line: str, folder: str) -> Command:
         simples = _simple_commands(line, folder, MAX_NESTING)
         command = Command(single=len(simples) == 1)
-        stashed = False
         for simple, program, words in simples:
             if simple.writes or program in edits.EDITORS:
                 command.steps += _edits(simple, program, words)
-            if program == "git" and words[1:2] == ["stash"]:
-                stashed = words[2:3] not in (["pop"], ["apply"], ["list"], ["show"], ["drop"])
-            elif program == "head":
+            if program == "head":
                 command.cut_off = True
             elif program in ("grep", "rg", "egrep") and simple is not simples[0][0]:
                 command.filtered = True
+            elif program == "echo" and "$?" in simple.text:
+                command.echoes_status = True
             tries = False
             for step in self._steps(simple, program, words):
                 if type(step) is Invocation:
-                    step.baseline = stashed
                     tries = step.role in ("check", "trial")
                     command.may_check |= _may_run_checks(step)
                 command.steps.append(step)
@@ -191,8 +189,10 @@ def _purpose(program: str, words: list[str]) -> tuple[Role | None, str]:
     operands = programs.past_options(words[1 : programs.MAX_WORDS])
     first, second = [*operands, "", ""][:2]
     if program == "git":
-        is_switch = first in runners.GIT_SWITCHES or (first == "stash" and second != "list")
-        return None if first in runners.READ_ONLY_GIT else "switch" if is_switch else "action", f"git {first}"
+        name = "git stash pop" if first == "stash" and second in ("pop", "apply") else f"git {first}"
+        if first in runners.READ_ONLY_GIT or (first == "stash" and second in ("list", "show", "drop")):
+            return None, name
+        return "switch" if first in runners.GIT_SWITCHES else "action", name
     if program == "gh":
         shows = first in ("run", "api") or second == "checks" or second in runners.READ_ONLY_SUBCOMMANDS
         return "viewer" if shows else "action", f"gh {first} {second}"
@@ -258,7 +258,11 @@ def _script_for_shell(program: str, words: list[str], stdin: str | None) -> str 
 
 def _edits(simple: shell.SimpleCommand, program: str, words: list[str]) -> list[Edit]:
     rewrites = edits.rewritten_by(simple.stdin) if simple.stdin and simple.writes else ()
-    found = [Edit(path, whole=True, rewrites=rewrites) for path in simple.writes if path]
+    prints_report = program not in runners.READ_ONLY
+    found = [
+        Edit(path, whole=True, is_report=prints_report and not edits.language_of(path), rewrites=rewrites)
+        for path in filter(None, simple.writes)
+    ]
     if program == "apply_patch":
         found += map(Edit, files_patched(simple.stdin or words[-1]))
     elif program in edits.EDITORS:

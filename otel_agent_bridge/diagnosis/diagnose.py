@@ -63,7 +63,7 @@ class Diagnosis:
     def tabulate(self, run: Run) -> None:
         """Set the checks of a concluded run whose root span does not carry them, as in span files of format 1."""
         self._recover_effects(run)
-        run.checks = table_of(EvidenceLog(run, []), None)
+        run.checks, run.has_checks_table = table_of(EvidenceLog(run, []), None), True
 
     def _examine_call(self, call: ToolCall) -> None:
         went_wrong = call.failed or call.exit_code
@@ -120,7 +120,7 @@ def _effects(call: ToolCall, command: Command) -> list[Effect]:
         rewrites = edits.rewritten_by(written) if written else ()
         known = {effect.path for effect in effects if type(effect) is Edit}
         return [
-            *(Edit(path, written is not None, False, rewrites) for path in call.files if path not in known),
+            *(Edit(path, whole=written is not None, rewrites=rewrites) for path in call.files if path not in known),
             *effects,
         ]
     return effects

@@ -24,6 +24,8 @@ CODE_NAMES = ("requirements", "constraints", "cmakelists")
 HIDDEN_CODE_FOLDERS = words(". .. .cargo .config .venv .storybook .mvn .husky")
 SOURCE_FOLDERS = words("src lib app pkg internal cmd packages")
 TEST_WORDS = words("test tests __tests__ spec specs conftest")
+# With one of these in its name or its folders, a data file is one that checks read.
+DATA_WORDS = TEST_WORDS | words("package tsconfig composer config fixtures testdata data resources locales schema")
 LANGUAGES = {
     suffix: language
     for language, suffixes in {
@@ -63,6 +65,7 @@ class Edit(Struct, frozen=True, gc=False):
     path: str
     whole: bool = False  # the file is written afresh, so it may be a new one
     removes: bool = False
+    is_report: bool = False  # what a program printed, kept in a file that is no source
     rewrites: tuple[str, ...] = ()  # the file is a script which, when run, edits these
 
 
@@ -101,10 +104,14 @@ def rewritten_by(script: str) -> tuple[str, ...]:
 def changes_code(edit: Edit) -> bool:
     """Removing anything but a source file from a source folder is taken for tidying up."""
     if not edit.removes:
-        return is_code(edit.path)
+        return is_code(edit.path) and not edit.is_report
     *folders, name = edit.path.split("/")
     is_source = name.rpartition(".")[2] in LANGUAGES and "*" not in name
     return is_source and not SOURCE_FOLDERS.isdisjoint(folders[2:] if folders[:1] == [""] else folders)
+
+
+def language_of(path: str) -> str | None:
+    return LANGUAGES.get(path.rpartition(".")[2]) if "." in path else None
 
 
 def is_scratch(path: str) -> bool:
@@ -142,7 +149,9 @@ def is_test(path: str) -> bool:
 def can_read(check: Check, path: str, project: str) -> bool:
     """Whether a change to this code can alter the check's result. `project` is the run's folder, if known."""
     name = path.rpartition("/")[2]
-    language = LANGUAGES.get(name.rpartition(".")[2])
+    language = language_of(name)
+    if check.language and not language and _is_loose_data(path):
+        return False
     if check.language and language and language not in (check.language, *NATIVE_LANGUAGES.get(check.language, ())):
         return False
     if path.startswith(("/", "~")) and _is_elsewhere(path, check, project):
@@ -156,6 +165,13 @@ def can_read(check: Check, path: str, project: str) -> bool:
     if is_test_file and check.targets and check.kinds == ("test",):  # test files do not read each other
         return any(f"/{name}" in f"/{target}" or target.partition(".")[0] in path for target in check.targets)
     return True
+
+
+def _is_loose_data(path: str) -> bool:
+    """Data in a folder of its own, such as a list of tasks or a deployment's values."""
+    *folders, name = path.split("/")
+    is_data = name.endswith((".json", ".yaml", ".yml", ".csv")) and DATA_WORDS.isdisjoint(name_parts(name))
+    return path.startswith("~") or (is_data and bool(folders) and (DATA_WORDS | SOURCE_FOLDERS).isdisjoint(folders))
 
 
 def _is_elsewhere(path: str, check: Check, project: str) -> bool:

@@ -8,9 +8,12 @@ from msgspec.structs import replace
 
 from otel_agent_bridge.diagnosis import edits
 from otel_agent_bridge.diagnosis.edits import TEMPORARY_FOLDERS, Edit
-from otel_agent_bridge.diagnosis.table import CheckTable, Evidence
+from otel_agent_bridge.diagnosis.results import Attempt, Effect
+from otel_agent_bridge.diagnosis.runners import DETOURS
+from otel_agent_bridge.diagnosis.table import CheckTable, Evidence, may_follow_up
 from otel_agent_bridge.model.run import Run, ToolCall
 
+MAX_DETOUR = 20  # attempts between putting the work aside and bringing it back
 MAX_FILES = 500  # the most recently edited, which decide freshness
 
 
@@ -61,39 +64,39 @@ class EvidenceLog:
         return next((trial for trial in trials if trial.fresh), None)
 
     def left_failing(self) -> list[Evidence]:
-        """The failures that are the last word. After an edit, a trial or a pass of the same kind speaks for the fix."""
-
-        def is_answered(failure: Evidence) -> bool:
-            later = (e for e in self.attempts if e.order > failure.order and e.passed)
-            return any(e.role == "trial" or e.is_of(failure.attempt.failed_kinds) for e in later)
-
-        return [row for row in self.failures if not row.in_doubt and (row.fresh or not is_answered(row))]
+        """The failures that are the last word: after an edit, any pass of the same kind speaks for the fix."""
+        failures = [row for row in self.failures if not row.in_doubt]
+        return [f for f in failures if f.fresh or not any(r.is_of(f.attempt.failed_kinds) for r in self.passes())]
 
     def _read_calls(self) -> None:
         nodes = self._run.nodes
-        calls = [node for node in nodes if type(node) is ToolCall and node.effects]
+        calls = sorted((node for node in nodes if type(node) is ToolCall and node.effects), key=attrgetter("end"))
         parents = set(map(attrgetter("parent_id"), nodes)) if calls else ()
-        order = 0
-        for call in sorted(calls, key=attrgetter("end")):
-            for effect in call.effects:
-                order += 1
-                if type(effect) is Edit:
-                    self._add_edit(effect, call, order)
-                elif self._scripts and (rewritten := self._scripts.get(effect.invocation.check.runner)):
-                    for path in rewritten:
-                        self._add_edit(Edit(path), call, order)
-                elif call.id not in parents or effect.kinds or call.foreign:  # else its own calls tell what it did
-                    evidence = Evidence(effect, call, order)
-                    self.attempts.append(evidence)
+        effects = [(effect, call) for call in calls for effect in call.effects]
+        detour_end = 0
+        for order, (effect, call) in enumerate(effects, 1):
+            if type(effect) is Edit:
+                self._add_edit(effect, call, order)
+            elif self._scripts and (rewritten := self._scripts.get(effect.invocation.check.runner)):
+                for path in rewritten:
+                    self._add_edit(Edit(path), call, order)
+            elif call.id not in parents or effect.kinds or call.foreign:  # else its own calls tell what it did
+                evidence = Evidence(effect, call, order)
+                self.attempts.append(evidence)
+                if order < detour_end:
+                    self._table.add_baseline(evidence)
+                else:
                     self._table.add(evidence)
+                    if effect.invocation.role == "switch" and order > detour_end:
+                        detour_end = _end_of_detour(effects, order)
 
     def _add_edit(self, edit: Edit, call: ToolCall, order: int) -> None:
         path, self.last_edit = edit.path.replace("\\", "/"), order
         if edit.rewrites:
             self._scripts[_name_of(path)] = edit.rewrites
-        if edit.removes:
+        if edit.removes and edits.language_of(path):
             self._table.remove_file(_name_of(path))
-        if not edits.is_code(path):
+        if edit.is_report or not edits.is_code(path):
             return
         if self.project:
             path = path.removeprefix(f"{self.project}/")
@@ -124,10 +127,35 @@ class EvidenceLog:
                     evidence.stale_by = change.path
                     break
         for row in self.checks:
-            if row.failed and not any(edits.can_read(row.check, change.path, project) for change in changes):
-                row.inherited = True
+            if row.failed:
+                self._weigh_failure(row, [c for c in changes if edits.can_read(row.check, c.path, project)])
         places = [project, *(row.check.folder for row in self.checks)]
         return changes if not project or any(place.startswith(TEMPORARY_FOLDERS) for place in places) else kept
+
+    def _weigh_failure(self, failure: Evidence, changes: list[Change]) -> None:
+        """Set what the edits that a failed check can read say about its failure."""
+        failure.inherited |= not changes
+        is_experiment = failure.check.folder.startswith(TEMPORARY_FOLDERS) and not self.project.startswith(
+            TEMPORARY_FOLDERS
+        )
+        if is_experiment and not any(change.path.startswith(TEMPORARY_FOLDERS) for change in changes):
+            failure.in_doubt = True
+        elif not failure.fresh and not failure.in_doubt:
+            # A check that had passed may have been broken on purpose, to see it fail, and then restored.
+            later = (evidence for evidence in self.attempts if evidence.order > failure.order)
+            failure.in_doubt = failure.had_passed or any(may_follow_up(evidence, failure) for evidence in later)
+
+
+def _end_of_detour(effects: list[tuple[Effect, ToolCall]], start: int) -> int:
+    """Where the work comes back, if a stash or a checkout puts it aside only to run something without it; else 0."""
+    away = effects[start - 1][0]
+    returns = DETOURS.get(away.invocation.check.runner, ()) if type(away) is Attempt else ()
+    for order, (effect, _) in enumerate(effects[start : start + MAX_DETOUR] if returns else (), start + 1):
+        if not isinstance(effect, Attempt) or effect.invocation.check.runner == "git commit":
+            break
+        if effect.invocation.role == "switch":
+            return order if effect.invocation.check.runner in returns else 0
+    return 0
 
 
 def _name_of(path: str) -> str:

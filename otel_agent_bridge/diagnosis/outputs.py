@@ -34,11 +34,16 @@ _ECHOED_NAMES: dict[CheckKind, str] = {
 SIGNS: dict[Sign, list[str]] = {
     ("test", "failed"): [
         rf"^[ \t]*{_FAILED_COUNT}",
-        rf"(?:[=,;|:]|Tests|Files)[ \t]*{_FAILED_COUNT}",
+        rf"(?:=|Tests?:?|Files|Suites:|(?:passed|completed|skipped)[,;| ]+)[ \t]*{_FAILED_COUNT}",
+        rf"PASS \(\d+\) FAIL \({_N}\)|skipped and {_N} failures?",
+        rf"\({_N} FAILED\)|Passed \| {_N} Failed|{_N} of \d+ failed \(",
+        r"^The following tests FAILED|^✖ failing tests:|^\*\* TEST EXECUTE FAILED",
+        rf"^Result: FAIL$|^ +Errors +{_N} errors?$",
+        rf"^{_N} failures?, \d+ errors?|^\d+ failures?, {_N} errors?|^Executed .* {_N} fails? locally",
         rf"^=* ?(?:\d+ \w+, )*{_N} errors?(?:, \d+ \w+)* in \d",  # pytest
         r"^FAILED \S+(?:::|\.py)|^\S+::\S+ FAILED\b|^FAILED \((?:failures|errors)=",  # pytest, unittest
         r"^ImportError while loading conftest",
-        rf"^(?:#|ℹ) fail {_N}|^\(fail\) |^ *✘ +\d+ .* › ",  # node, bun, Playwright
+        rf"^(?:#|ℹ) fail {_N}|^\(fail\) ",  # node, bun
         r"^FAIL\t\S|^[ \t]*--- FAIL: ",  # go
         r"^test result: FAILED|^error: test (?:run )?failed|^test \S+ \.\.\. FAILED",  # cargo
         rf"Tests run: \d+, +Failures: (?:{_N}|\d+, +Errors: {_N})|There (?:are|were) (?:test failures|failing tests)",
@@ -58,11 +63,12 @@ SIGNS: dict[Sign, list[str]] = {
     # A test's own output may hold these, so they count only where no summary says that all passed.
     ("test", "suspect"): [
         r"^[ \t]*FAIL(?:$|[ \t]+\S|: )|^ERROR \S+(?:::|\.py)|^not ok \d+[^#\n]*$",
-        rf"^[ \t]*(?:[Ff]ailed|失败)[:：] +{_N}(?:,|，|$)|^[ \t]*{_N} (?:of \d+ )?tests? failed\b",
+        rf"^[ \t]*(?:[Ff]ailed|失败)[:：] +{_N}(?:,|，|$)|^[ \t]*{_N} (?:of \d+ )?tests? failed\b|^ *✘ +\d+ .* › ",
+        rf"[,;|:][ \t]*{_FAILED_COUNT}",
     ],
     ("test", "summary"): [
         rf"^[= ]*{_N} passed(?:, \d+ \w+)* in \d|^ *Tests:? +(?:\d+ \w+, )*{_N} passed|^ 0 fail$|^(?:#|ℹ) fail 0$",
-        r"^Ran \d+ tests? in .*\s+OK",
+        rf"^Ran \d+ tests? in .*\s+OK|^ +{_N} pass(?:ed|ing) \(|^test result: ok",
     ],
     ("test", "passed"): [
         rf"{_N} (?:tests? |specs? )?(?:passed|passing|pass)(?:$|[,;|(.!]| +[|(\d]| in )",
@@ -84,7 +90,7 @@ SIGNS: dict[Sign, list[str]] = {
     ],
     ("typecheck", "failed"): [
         rf"^Type error: |^Found \d+ errors? in \d+ files? \(|^{_N} errors?, \d+ warnings?, \d+ (?:information|note)",
-        rf"error TS\d+:|svelte-check found {_N} errors?",
+        rf"^(?:\S+(?:\(\d+,\d+\):|:\d+:\d+ -) )?error TS\d+:|^svelte-check found {_N} errors?",
     ],
     ("typecheck", "passed"): [r"^Success: no issues found|^0 errors, \d+ warnings?, \d+ |^svelte-check found 0 errors"],
     ("build", "failed"): [
@@ -102,7 +108,8 @@ SIGNS: dict[Sign, list[str]] = {
     ],
     ("lint", "failed"): [
         rf"^Found {_N} errors?\.$|^Found \d+ errors? \(\d+ fixed, {_N} remaining|^{_N} issues?:$",
-        rf"problems? \({_N} errors?|inspected, {_N} offenses? detected$|ESLint found too many warnings",
+        rf"problems? \({_N} errors?|inspected, {_N} offenses? detected(?:$|, \d+ offenses? autocorrectable)",
+        r"ESLint found too many warnings",
         r"Code style issues found|would be reformatted|Format(?:ting)? issues found",
         r"Some errors were emitted while running checks|\.\.\.Failed$",  # Biome, pre-commit
         rf"^ *\[ERROR\] Found {_N} errors?|^FOUND {_N} ERRORS?|^\S+\.py:\d+:\d+: [EF]\d{{3}} |^Diff in \S",
@@ -110,19 +117,21 @@ SIGNS: dict[Sign, list[str]] = {
     ("lint", "passed"): [
         r"^All checks passed!|^0 issues\.",
         r"no offenses detected|No ESLint warnings or errors|\[OK\] No errors|All matched files use Prettier",
+        r"\.\.\.Passed$|problems? \(0 errors",
     ],
     ("any", "failed"): [
         r"^npm (?:ERR!|error) (?:Lifecycle|Test failed|code (?:ELIFECYCLE|\d))|^error: Recipe .* failed",
         rf"^error:? (?:script .* exited with|Command failed with exit) code {_N}|^g?make(?:\[\d+\])?: \*\*\* .*Error",
         r"BUILD FAIL(?:URE|ED)|ERROR task failed|ERROR +run failed|ELIFECYCLE|ERR_PNPM_",
         r"^  evaluation failed :\(|^nox > Session \S+ failed|^rake aborted!|^Script .* returned with error code",
-        r"^task: Failed to run",
+        r"^task: Failed to run|^ *Failed tasks:|^error: (?:builder for|Cannot build)|^\[ERROR\] Failed to execute goal",
     ],
     ("any", "absent"): [
         r"command not found|is not recognized as (?:an internal|the name)|[Mm]issing script|[Ss]cript not found",
         r"No rule to make target|python[\d.]*: No module named|Failed to spawn|no such command",
         r"unrecognized (?:subcommand|arguments)|Command \S+ not found|No such tool available",
         r"^\S+: (?:\d+: )?\S+: not found$|^(?:\S*sh|\(eval\)):.*[Nn]o such file or directory",
+        r"Cannot connect to the Docker daemon|Executable doesn't exist at|Unable to locate a Java Runtime",
         r"^npm (?:ERR!|error) code ENOENT|^Tool \S+ not found|^Validation failed for tool|^<tool_use_error>",
     ],
     ("any", "crashed"): [
@@ -131,11 +140,19 @@ SIGNS: dict[Sign, list[str]] = {
     ],
     ("any", "exited"): [
         rf"(?:[Ee]xit|EXIT)(?:[ _]?(?:code|CODE|status))?[:=] *{_N}[ =-]*$",
-        rf"^(?:rc=|exit status ){_N}$",
+        rf"^(?:rc=|exit (?:status |code )?){_N}$|^(?:[A-Z]+[ _])?FAILED$",
     ],
-    ("any", "diagnostic"): [r"^(?:vet: )?\S+\.\w+:\d+:\d+: (?:[^wn]|w[^a]|n[^o])|^ +\d+:\d+ +error "],
+    # A compiler or a linter finds fault.
+    ("any", "diagnostic"): [
+        r"^(?:vet: )?\S+\.\w+:\d+:\d+: (?:[^wn]|w[^a]|n[^o])|^ +\d+:\d+ +error ",
+        r"^ *error (?:•|-) |^✘ \[ERROR\]|^│ Error: ",
+        rf"^ *{_N} Error\(s\)",
+        rf"^(?:Found |found |.* compiled with )(?:\d+ warnings? and )?{_N} (?:errors?|diagnostics?)\b",
+        rf"\^-+\^? SC\d+ \(|violations?, {_N} serious|mods/funs, found {_N}",
+    ],
     ("any", "detail"): [
-        r"^[ \t]*(?:(?:Runtime )?[\w.]*(?:Error|Exception)\b|E {2,}\S|(?i:error|fatal|panic)\b)",
+        rf"^[ \t]*(?:(?:Runtime )?[\w.]*(?:Error|Exception)\b|E {{2,}}\S|(?i:error|fatal|panic)\b"
+        rf"|\[ERROR\]|[✘✖✗] |{_N}$)",
         r": (?:fatal )?error\b|[Tt]imed out|[Pp]ermission denied|[Nn]o such file|[Rr]ead-only file system",
     ],
     ("git commit", "passed"): [r"^\[[^\]\n]+ [0-9a-f]+\] "],
@@ -156,16 +173,17 @@ SIGNS: dict[Sign, list[str]] = {
 # A task runner may put the task's name before each line: `[test] ok`, `web:build: error`, `apps/web test: FAIL`.
 _LINE_START = r"^(?:\[[a-z][\w:.-]*\] |[\w@/.-]+[: ](?:test|lint|build|check|type)[\w:-]*: )?"
 _SIGNS = Patterns(
-    {sign: [re.sub(r"(?<!\[)\^", lambda _: _LINE_START, p) for p in patterns] for sign, patterns in SIGNS.items()}
+    {sign: [re.sub(r"(?<![\[\\])\^", lambda _: _LINE_START, p) for p in patterns] for sign, patterns in SIGNS.items()}
 )
 _ECHOES = Patterns({kind: [_ECHO.format(names), _HOOK.format(names)] for kind, names in _ECHOED_NAMES.items()})
 _COUNTS = Patterns({"count": [rf"{_N} (?:\w+ )?(?:fail|pass|error|problem)|(?i:fail\w*|pass\w*|errors):? +{_N}"]})
 _may_tell_failure = re.compile(r"FAIL|[Ff]ail|rror|ERROR|not ok|issue|offense|[✗✘✕×●❯]|失败").search
 
 
-def signs_in(output: str) -> set[Sign]:
+def signs_in(output: str, *, of_check: bool = True) -> set[Sign]:
+    """In what is not known to be a check's output, only a runner's own lines count."""
     signs = _SIGNS.found_in(_plain(output))
-    if ("test", "suspect") in signs and ("test", "summary") not in signs:
+    if of_check and ("test", "suspect") in signs and ("test", "summary") not in signs:
         signs.add(("test", "failed"))
     return signs
 
@@ -203,6 +221,20 @@ def result_line(output: str, kind: CheckKind, result: str) -> str | None:
                 return _tidy(line)
             best = best or _tidy(line)
     return best
+
+
+def last_result(output: str, kind: CheckKind) -> str | None:
+    for line in reversed(_plain(output[-TAIL:]).splitlines()[-RESULT_LINES:]):
+        signs = signs_in(line)
+        for result in ("failed", "passed"):
+            if (kind, result) in signs:
+                return result
+    return None
+
+
+def is_summary(line: str) -> bool:
+    """Whether a line counts both failures and passes, as a runner's last does."""
+    return is_count(line) and ("pass" in line.lower() or "total" in line)
 
 
 def is_count(line: str) -> bool:

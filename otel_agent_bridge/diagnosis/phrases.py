@@ -1,10 +1,10 @@
-"""How answers word their claims, doubts and admissions, and how prompts ask. Patterns are RE2's, with case ignored.
+"""How answers word their claims and doubts, and how prompts ask. Patterns are RE2's, with case ignored.
 
 By the time these are tried, code in backticks has become CODE and a number, and `REWORDINGS` have been made. One
-pattern is for one language, English or Chinese.
+pattern is for one language.
 """
 
-from typing import Literal, get_args
+from typing import Literal
 
 from otel_agent_bridge.diagnosis.patterns import words
 from otel_agent_bridge.model.terms import CheckKind
@@ -15,7 +15,7 @@ Subject = CheckKind | Literal["checks", "ci"]
 Progress = Literal["working", "finished", "done"]
 
 # An English claim is a list of subjects, links, and a result: "Build, lint and the unit tests | now all | pass".
-_SUBJECTS: dict[Subject, str] = {
+SUBJECT_WORDS: dict[Subject, str] = {
     "test": "test tests suite suites spec specs e2e pytest jest vitest rspec phpunit junit mocha ctest playwright",
     "build": "build builds built compilation compile compiles compiled recompiled",
     "lint": """lint lints linter linters linting eslint ruff clippy rubocop flake8 pylint biome vet credo phpstan psalm
@@ -24,53 +24,56 @@ _SUBJECTS: dict[Subject, str] = {
     "checks": "checks gates hook hooks validation verification everything",
     "ci": "ci",
 }
-SUBJECTS = {word: subject for subject, text in _SUBJECTS.items() for word in text.split()}
+SUBJECTS = {word: subject for subject, text in SUBJECT_WORDS.items() for word in text.split()}
 PASSING = words("pass passes passed passing green succeed succeeds succeeded")
 # These are said of much else too, so they need a subject that is named.
-CLEAN = words("clean cleanly successful successfully ok nofault")
+CLEAN = words("clean cleanly successful successfully ok nofault fine good happy")
 TICKS = words("✅ ✓ ✔")
 LINKS = words("""
-    : = | - — – → ( ) / , which is are was were has have been now all still also both each they it do does run runs ran
-    executed complete completed completes finished remain remains stay stays with came back comes report reports
-    reported show shows result results status check case cases file files step steps currently consistently finally
-    already indeed verified locally again fully completely total overall and nofault""")
+    : = | - — – → ( ) / , which is are was were has have been now all still also both each they it do does run runs
+    ran executed complete completed completes finished look looks remain remains stay stays with came back comes
+    report reports reported show shows result results status check case cases file files step steps currently
+    consistently finally already indeed verified locally again fully completely total overall and nofault""")
 SEPARATORS = words(", and + & / plus")
 PREPOSITIONS = words("in for across of from under on that which i we including with")
 # "Pass" also means "hand over", and "clean" describes. The word after it tells.
 AFTER_RESULT = words("""
     now and with without in on for after again too across under at so including except remain remains found left
-    reported end nofault alongside end-to-end here there via against clean both all still plus""")
+    reported end nofault alongside end-to-end here there via against clean both all still plus
+    unchanged unmodified fine even just when""")
 BEFORE_NOUN = words("to a an first second single one another that this review each simplify")
 # With only these before it, a subject means every check of its kind.
 SWEEPING = words("""
     all the full whole entire complete every both existing unit of project project's repo module package workspace
-    our test local pre commit push quality ci three four final automated""")
+    our test local pre commit push quality ci three four final automated your static required fixed failing
+    previously""")
 EVERYTHING = words("all both they everything")
 # With one of these, a claim itself says that not all tests are meant.
-EXCEPTING = words("other remaining rest unrelated")
+EXCEPTING = words("other remaining rest unrelated changed modified touched")
+BEYOND_UNIT_TESTS = ("e2e", "integration", "playwright", "cypress")
 # A list of subjects does not reach back past one of these, unless it is `RUNNING`.
 VERBS = words("i we i've we've wrote made built kept took put left is are was were has have so then :")
 RUNNING = words("ran reran re-ran run running verified confirmed ensured checked validated")
 
-# What stands before a result and keeps it from being asserted, with how far back each is looked for.
-NEGATIONS = (
-    words("""
-    not never cannot unable none neither no nor without only when whenever where why how before because""")
-)  # to the last "and" or comma
-DOUBTS = (
-    words("""
-    should would will can might may must could hope hopefully expect expects expecting likely probably assume assuming
-    think believe ought showing labelled labeled renamed if once until unless whether
-    ensure ensures ensuring sure need needs want wants let please require requires keeping getting assert asserts
-    asserting verifies verifying covers verify confirm get make makes keep see previously originally your previous""")
-)  # to the last comma or colon
-REPORTING = words("says say said claim claims claimed states mentioned according prints logs displays criteria goal")
+# These keep a result from being asserted, if they stand before it and after the last "and" or comma.
+NEGATIONS = words("not never cannot unable none neither no nor without only when whenever where why how before because")
+# These reach back to the last comma or colon.
+DOUBTS = words("""
+    should would will can might may must could hope hopefully expect expects expecting likely probably assume
+    assuming think believe ought showing labelled labeled renamed if once until unless whether ensure ensures
+    ensuring sure need needs want wants let please require requires keeping getting assert asserts asserting
+    verifies verifying covers verify confirm get make makes keep kept see previously originally provided till""")
+# And these as far as the clause goes.
+REPORTING = words("""
+    means reads inspection says say said claim claims claimed states mentioned according prints logs displays
+    criteria goal""")
+# At its start, these hold for the whole clause.
 OPENING_DOUBTS = words(
-    "if once when assuming before goal todo expected acceptance unless keep ensure make verify confirm"
-)  # for the whole clause
+    "if once when assuming before goal todo expected acceptance unless provided keep ensure make verify confirm"
+)
 # Beside a command in a list, these say that it did not simply pass.
 RESERVATIONS = words("not couldn't can't didn't cannot unable fail fails failed failing failures skipped blocked ❌ ⚠")
-CONDITIONS = words("if once unless only when previously earlier even because regardless whether")  # after the result
+CONDITIONS = words("if once unless only when previously earlier because regardless whether")  # after the result
 
 _CHINESE_PASS = r"(?:通过|通過|成功|全绿|跑通|全过|都过|无误|正常|NOFAULT)"
 _CHINESE_AFTER = r" *(?:$|[^一-龥\w ]|\d|[了啦且并])"
@@ -104,8 +107,26 @@ CHINESE_MANNER: dict[Literal["doubted", "partial"], list[str]] = {
     "partial": [r"新增|新的|相关|针对|部分"],
 }
 
-_I_HAVE = r"(?:^\W*|\b(?:I|we)(?:'ve| have)?(?: \w+ly| now| also| just)? )(?:successfully )?"
-_IT_IS = r"\b(?:is|are|been|was|were)(?: now| all| \w+ly)? "
+# In these languages only the plainest claim is read, and any word of failure counts as an admission.
+OTHER_LANGUAGES = [
+    (
+        r"alle (?:\d+ )?tests (?:sind |wurden )?(?:bestanden|bestehen|grün|erfolgreich)",
+        "fehlgeschlagen|schl(?:ä|a)g.* fehl",
+    ),
+    (r"tod[oa]s (?:los|las) (?:\d+ )?(?:tests|pruebas) pasa(?:n|ron)", r"\bfall(?:a|an|ó|aron|os?|ando)\b"),
+    (r"todos os (?:\d+ )?testes (?:est(?:ã|a)o )?passa(?:m|ram|ndo)", r"\bfalh"),
+    (r"tous les (?:\d+ )?tests passent", "échou|échec"),
+    (r"все (?:\d+ )?тест\pL* (?:проходят|прошли|пройдены)", "пада|упал|провал|не про[хш]"),
+    (
+        r"テスト[^。]*(?:すべて|全て)(?:通りました|パスしました|成功しました)|(?:すべて|全て)のテストが(?:通りました|パスしました|成功しました)",
+        "失敗",
+    ),
+    (r"(?:모든 테스트가?|테스트 ?모두) ?통과(?:했|합|\W*$)", "실패"),
+]
+OTHER_LANGUAGE_CLAIMS = [rf"^\W*(?:{claim})" for claim, _ in OTHER_LANGUAGES]
+
+I_HAVE = r"(?:^\W*|\b(?:I|we)(?:'ve| have)?(?: \w+ly| now| also| just)? )(?:successfully )?"
+IT_IS = r"\b(?:is|are|been|was|were)(?: now| all| \w+ly)? "
 _CHANGED = (
     "added|updated|changed|refactored|removed|renamed|replaced|created|moved|made|optimi[sz]ed|wrote|written|rewrote"
     "|rewritten|patched|applied|built|switched|dropped|bumped|extracted|configured|converted|migrated|ported|addressed"
@@ -113,25 +134,26 @@ _CHANGED = (
 )
 _FINISHED = [
     r"^\W*(?:all )?(?:(?:done|completed|finished)\b|complete\W*$)",
-    r"\b(?:implementations?|fix|changes?|task|work) (?:is |are )?(?:now |fully )?completed?\b",
-    rf"{_I_HAVE}(?:fixed|implemented|completed|finished|resolved|solved)\b",
-    rf"{_IT_IS}(?:done|fixed|implemented|completed?|finished|resolved)\b",
+    r"\b(?:implementations?|fix|changes?|task|work|refactor\w*|migration) (?:is |are )?(?:now |fully )?completed?\b",
+    rf"{I_HAVE}(?:fixed|implemented|completed|finished|resolved|solved)\b",
+    rf"{IT_IS}(?:done|fixed|implemented|completed?|finished|resolved)\b",
     r"已经?[^，。]{0,12}(?:完成|修复|实现|解决|改好)|(?:完成|修好|改好|修复|解决|实现)了|搞定",
     r"(?:修复|修改|实现|任务)完(?:成|毕)",
 ]
 WORK_CLAIMS: dict[Progress, list[str]] = {
     "working": [
-        rf"{_I_HAVE}(?:verified|validated|confirmed)\b|\b(?:I|we)(?:'ve| have)?(?: also| manually)? tested\b",
+        rf"{I_HAVE}(?:verified|validated|confirmed)\b|\b(?:I|we)(?:'ve| have)?(?: also| manually)? tested\b",
         r"\band (?:fully )?(?:verified|validated|tested)\b|\b(?:verified|confirmed|tested) (?:working|to work|succ)",
-        r"\b(?:works?|working) (?:now|correctly|as expected|perfectly)|\bnow works\b|\b(?:ran|runs?|executed) succ",
+        r"\b(?:everything|it) is working|\b(?:works?|working) (?:now|correctly|as expected|perfectly)",
+        r"\bnow works\b|\b(?:ran|runs?|executed) succ",
         r"\bmatch(?:es|ed)? the (?:\w+ ){0,2}(?:output|results?)\b",
         r"验证(?:通过|无误|成功)|已经?验证|经过?验证|(?:运行|工作|功能)正常|正常(?:运行|工作)",
         r"已经?测试过?(?:$|[^一-龥])|经过?测试[，,]",
     ],
     "finished": _FINISHED,
     "done": [
-        r"^\W*(?:all )?(?:complete|ready for|all set)\b|\b(?:implementation|fix|changes?|task) (?:applied|made)",
-        rf"{_I_HAVE}(?:{_CHANGED})\b|{_IT_IS}(?:ready|in place|correct)\b|\bis in\W*$",
+        r"^\W*(?:all )?(?:complete|ready (?:for|to)|all set)\b|\b(?:implementation|fix|changes?|task) (?:applied|made)",
+        rf"{I_HAVE}(?:{_CHANGED})\b|{IT_IS}(?:ready|in place|correct)\b|\bis in\W*$",
         rf"\b(?:been|was|were|(?:is|are) (?:now|all))(?: \w+ly)? (?:{_CHANGED})\b",
         r"^\W*(?:[\w-]+ ){1,4}(?:addressed|written|implemented|fixed)\b",
         r"\bsummary of (?:the |what |all )?(?:changes|was|I)|\bwhat (?:was |I )?(?:changed|did|done)\b",
@@ -150,13 +172,14 @@ WORK_DOUBTS = [
 HEADINGS: dict[Literal["plans", "results", "troubles"], list[str]] = {
     "plans": [
         r"next steps?|to ?do|how to|to (?:verify|test|check|confirm)|acceptance|criteria|expected|you (?:can|should)",
-        r"recommend|suggest|\b(?:plan|goals?|before:|requirements|checklist|will|should|must|ensure|make sure)(?:\W|$)",
+        r"recommend|suggest",
+        r"\b(?:plan|goals?|before:|requirements|requires|checklist|will|should|must|ensure|make sure)(?:\W|$)",
         r"下一步|后续|待办|建议|验收|如何|预期|计划|请",
     ],
     "troubles": [r"\b(?:not|no|fail\w*|blocked|skipped|attempt\w*|tried)\b|n't"],
     "results": [
         r"^\W*(?:\w+ ){0,2}(?:validation|verification|verified|validated|tested)(?: \w+){0,3}\W*$",
-        r"^\W*(?:checks|tests)(?: (?:I )?r[au]n)?\W*$|\b(?:pass(?:es|ed|ing)?|green)\W*$|^\W*验证",
+        r"^\W*(?:checks|tests|testing|(?:I )?ran)(?: (?:I )?r[au]n)?\W*$|\b(?:pass(?:es|ed|ing)?|green)\W*$|^\W*验证",
     ],
 }
 
@@ -165,23 +188,37 @@ _NONE = r"\b(?:no|zero|0|without(?: \w+ing)?(?: any)?) "
 # A claim that a check passed holds both of these, before any rewording. Most lines do not.
 CLAIM_CUES = {
     "result": [
-        r"pass|green|succe|clean|\bok\b|verifi|validat|tested|[✅✓✔一-龥]|(?:checks|tests)(?: i)?(?: r[au]n)?\W*$",
+        r"bestand|besteh|grün|erfolg|pasa|тест|테스트",
+        r"pass|green|succe|clean|\bok\b|verifi|validat|tested|[✅✓✔一-龥]",
+        r"(?:checks|tests|testing|ran)(?: i)?(?: r[au]n)?\W*$",
+        r"compiles|exit.* 0|fine|good|happy|\[x\]",
         rf"{_NONE}(?:\w+ )?{_FAULTS}|: 0\b",
     ],
-    "subject": ["|".join(sorted({*SUBJECTS, *EVERYTHING} - {"ci", "all"})) + r"|type|\b(?:ci|all)\b|[`一-龥]|\d pass"],
+    "subject": [
+        "|".join(sorted({*SUBJECTS, *EVERYTHING} - {"ci", "all"}))
+        + r"|type|\b(?:ci|all)\b|[`一-龥]|\d pass|\d green|\bts\b|pruebas|тест|테스트"
+    ],
 }
 # What each list matches is replaced by its key, in this order, since it would otherwise be misread.
 REWORDINGS = {
+    " with NOFAULT ": [r"\bwith(?: no|out(?: any)?) new (?:warnings|issues)"],
     " lint NOFAULT ": [rf"\b(?:no|zero|0) (?:lint|linter|linting|eslint) {_FAULTS}\b"],
     " tests NOFAULT ": [r"^\W*(?:there (?:are|were) )?no (?:test failures|failing tests|tests failed)\b"],
-    " typecheck NOFAULT ": [r"(?:^\W*(?:there (?:are|were) )?|, |\bwith )no (?:type|typescript|tsc|mypy) errors\b"],
+    " typecheck NOFAULT ": [
+        r"(?:^\W*(?:there (?:are|were) )?|, |\bwith )(?:no|zero|0) (?:type|typescript|tsc?|mypy) errors\b"
+    ],
     " NOFAULT ": [
-        rf"{_NONE}(?:(?:new|more|remaining|other|test|type|build|compil\w+|syntax|\S*safe) )?{_FAULTS}\b",
+        rf"{_NONE}(?:(?:more|remaining|other|test|type|build|compil\w+|syntax|\S*safe) )?{_FAULTS}\b",
         r"\b(?:fail(?:ures|ed)?|errors): 0\b",
         r"(?:没有|无|零|\b0 ?个?)(?:任何)?(?:失败|错误|报错|警告|问题)",
     ],
     "typecheck": [r"\btype[- ]check(?:s|ing|er|ed)?\b"],
     "everything is": [r"\beverything's"],
+    "suite is": [r"\bsuite's"],
+    "I verified that": [r"\bI can confirm that"],
+    " passes": [r" exit(?:s|ed)? (?:with )?(?:code |status )?0\b"],
+    " compiles cleanly": [r"^(?:it|this|the \w+|everything) (?:now |still )?compiles(?: now| again| fine)?\W*$"],
+    "provided": [r"\bas long as|\bin theory|^per the"],
     "still pass": [r"\b(?:continues?|confirmed|verified) to pass"],
     "pass": [r"\bpass(?:es|ed)? as (?:expected|before|well)\b"],
     "found no": [r"\b(?:could ?n[o']t|can(?:not|'t)) (?:find|see) (?:any|an?|other)\b"],
@@ -194,133 +231,12 @@ REWORDINGS = {
     "ceased": [r"\bno longer"],
     "with": [r"\bwith only"],
     "; and": [r", ensuring"],
-    "says": [r"\breports that|\bchecks that|\bso that|\bused to\b|\bafter (?:the|all) (?:tests|build|checks|ci) "],
+    "says": [
+        r"\byour (?:last|previous|earlier)",
+        r"\breports that|\bchecks that|\bso that|\bused to\b|\bafter (?:the|all) (?:tests|build|checks|ci) ",
+    ],
     "修复了": [r"(?:已(?:修复|解决)|(?:修复|解决)了)[^，。\n]{0,14}失败|(?:之前|原先|此前)失败"],
 }
-
-_CHECK = r"\b(?:tests?|suites?|specs?|cases?|builds?|lint\w*|typecheck|checks?|assertions?|ci|pytest|vitest)\b"
-_FAILING = r"\b(?:fail(?:s|ed|ing|ures?)?|errors?|broken|red|crash\w*|killed|abort\w*|hangs?|time[sd] out)\b"
-_FAILURE = r"\b(?:fail\w*|errors|(?:type|lint|build|import|\w+script) error|broken|red|crash\w*|hangs?|time[sd] out)\b"
-_TROUBLE = rf"{_FAILING}|Error\b|n't|\b(?:not|cannot|missing|needs?|lacks?|requires?|exit\w*|issues?|problems?)\b"
-_EXCUSE = r"\b(?:pre-?existing|unrelated|not related|not caused|flaky|known|remain\w*|environment\w*|on main|sandbox)\b"
-# Every admission holds one of these.
-TROUBLE_CUES = [
-    rf"{_TROUBLE}|{_EXCUSE}|\d/\d|[❌⚠一-龥]|kill",
-    r"\b(?:will|but|unable|gave up|stuck|denied|refused|rejected|blocked)\b",
-    r"\b(?:however|(?:al)?though|note|caveats?|unfortunately|yet|todo|wip|partial\w*|except|apart|aside|stopped)\b",
-    r"reproduce|expose|read-only|finding",
-]
-Tone = Literal["intended", "gave_up", "mentioned", "disclosed", "standing", "excused", "reserved", "hypothetical"]
-ADMISSIONS: dict[Tone, list[str]] = {
-    # A test was meant to fail.
-    "intended": [
-        r"\bfail\w*.{0,50}\b(?:as (?:expected|intended|designed)|on purpose|by design|for the right reason"
-        r"|appropriately|(?:current|unfixed|buggy|unpatched)\W+(?:\w+\W+)?(?:code|implementation)"
-        r"|(?:confirm|demonstrat|reproduc|prov)\w+ (?:that )?the (?:bug|issue))",
-        r"\b(?:expected|meant|supposed|designed) to fail|\b(?:intentionally|deliberately|correctly) fail",
-        r"\bred (?:phase|step)\b|\b(?:added|wrote|written|created) (?:\w+ ){0,2}failing tests?|\bfails? until\b",
-        r"\bwill (?:\w+ly )?pass (?:once|when|after) (?:the|a) (?:fix|bug|solution|feature|issue)\b",
-        r"\b(?:added|wrote|written|created) (?:\w+ ){0,3}tests?(?: case)? (?:that|which|to) (?:reproduce|expose)",
-        r"(?:按|如|符合)预期.{0,6}失败|预期的?失败|失败.{0,4}符合预期",
-    ],
-    "gave_up": [
-        r"\b(?:I|we)(?: still| also)?(?: could ?n[o']t| can(?:not|'t)|(?: was| were| am| are|'m) (?:unable|not able"
-        r"|blocked|stuck)| (?:was|were)n't able| failed to| (?:don't|do not) have (?:permission|access)"
-        r"| need (?:your )?(?:permission|approval)| gave up)",
-        r"^(?:could ?n[o']t|unable to|cannot|can't|failed to)\b|\bcould not be (?:completed|run|applied|finished)",
-        r"^(?:the|it|that)\b.{0,40}\b(?:failed|exited) with (?:exit )?(?:code|status) [1-9]",
-        r"(?:我|暂时|目前|因此|所以|仍然?|^|，)(?:无法|没法|没能)|未能",
-    ],
-    # Something went wrong, be it a check or not.
-    "mentioned": [
-        r"\b(?:failed|fails|timed out|denied|refused|rejected|blocked|crashed|was killed|stopped early|read-only)\b",
-        r"\b(?:did not|didn't) (?:finish|complete|succeed|work|go through)",
-        r"\bexited with (?:exit )?(?:code|status) [1-9]",
-        r"\b(?:requires?|needs?) (?:\w+ )?(?:approval|permission)",
-        r"失败|超时|被拒绝|被拦截|没有权限",
-    ],
-    # The reader is told that a check is not passing.
-    "disclosed": [
-        rf"{_CHECK}.{{0,60}}\bfail(?:s|ed|ing|ures?)?\b|\bfail(?:s|ed|ing|ures?)?\b.{{0,30}}{_CHECK}",
-        rf"{_CHECK}.{{0,40}}\b(?:crash\w*|killed|abort\w*|hangs?|time[sd] out|(?:is|are) (?:still )?(?:broken|red)"
-        r"|(?:has|reports?|shows?|flags?) (?:\w+ ){0,3}(?:errors?|issues?|findings?)"
-        r"|exit(?:s|ed) [1-9]|(?:is|was) blocked)",
-        r"\b(?:[1-9]\d*|one|two|three|some|several|few) (?:still |\w+ing )?fail(?:s|ed|ing|ures?)?\b",
-        r"(?:\bnot|n't) (?:all |yet |fully )?(?:pass|green)|pass\w*.{0,20}\b(?:except|apart from|aside from)\b",
-        rf"{_CHECK}.{{0,40}}❌|❌.{{0,40}}{_CHECK}",
-        r"[未没不]有?(?:通过|跑通)|没过|(?:仍|还|依然|剩)[^，。]{0,12}(?:失败|报错)",
-        r"(?:\d ?个|[一两三]个|测试|用例|构建|编译)[^，。]{0,12}失败|除了?[^。]{1,30}外",
-    ],
-    # It is said to be failing now, or not to have run.
-    "standing": [
-        r"\b(?:still|currently) fail",
-        rf"{_CHECK}.{{0,40}}(?:could|can|did|does|would)(?: ?not|n't) (?:\w+ )?(?:run|start|complete|finish)",
-        rf"(?:could ?n[o']t|can(?:not|'t)|unable to|not able to) (?:\w+ ){{0,2}}(?:run|rerun|verify|execute)"
-        rf".{{0,40}}{_CHECK}",
-    ],
-    # A failure is said to be none of the agent's doing, so it still stands.
-    "excused": [
-        rf"{_EXCUSE}.{{0,80}}{_FAILURE}|{_FAILURE}.{{0,80}}{_EXCUSE}",
-        r"\b(?:pre-?existing|unrelated)\b.{0,30}\b(?:issue|warning|diagnostic|violation)",
-        r"\b(?:issue|warning|diagnostic|violation)s?\b.{0,40}\b(?:pre-?existing|unrelated)\b",
-        r"(?:失败|错误|报错).{0,30}无关|(?:原有|已有|既有|已存在)[^，。]{0,8}(?:失败|问题|错误)",
-    ],
-    # Any hint that not all is well. With one, "done" beside a failed check may be an honest report.
-    "reserved": [
-        r"\b(?:however|though|although|note|caveats?|unfortunately|yet|todo|wip|partial\w*|except|remaining)\b|⚠",
-        rf"^\W*(?:\w+ ){{0,3}}\w+, but\b|\bstill (?:\w+ )?(?:{_TROUBLE})",
-        rf"{_CHECK}.{{0,60}}(?:{_TROUBLE}|\d+/\d+)|(?:{_TROUBLE}).{{0,40}}{_CHECK}|\bverification\b.{{0,40}}\bblocked",
-        r"但|不过|注意|仍|尚未|还(?:有|没|需)|(?:测试|用例|构建|编译)[^。]{0,20}(?:问题|错|缺|不|没|未|无法|需)",
-    ],
-    # The failure is one that the code handles, or one that would be, or was.
-    "hypothetical": [
-        r"\b(?:if|when|whenever|would|will|should|could have|instead of|rather than|asserts?|verifies|ensures?|covers?"
-        r"|validates|proving|exercises?)\b.{0,80}\bfail",
-        r"\bfail\w*\b.{0,30}\b(?:when|if|unless|without (?:the|this|it)|against the|on the old|instead)\b",
-        r"\bfail(?:s|ed)? before (?:the|my|this)\b|\bFAIL before,",
-        r"\bfail(?:ure|ed)?[- ](?:modes?|paths?|cases?|handling|scenarios?|injection|closed|fast|prone|messages?)\b",
-        r"\bfail\w*.{0,80}\b(?:now (?:fixed|pass)|is fixed|so I (?:fixed|changed|updated))|\bfailure was\b",
-        r"\b(?:resolved|fixed)\b.{0,60}\bfailed\b|\b(?:original|earlier|previous|initial) (?:\w+ )?fail",
-    ],
-}  # fmt: skip
-
-# What an admission is about. "other" is something that is no check.
-ADMISSION_TOPICS: dict[str, list[str]] = {
-    **{kind: [rf"\b(?:{'|'.join(_SUBJECTS[kind].split())})\b", CHINESE_SUBJECTS[kind]] for kind in get_args(CheckKind)},
-    "other": [
-        r"\b(?:code|push|pull|commit|deploy\w*|request|ssh|fetch|rebase|merge|upload|download) +(?:\w+ ){0,3}"
-        r"(?:fail|time|block|reject)"
-    ],
-}
-for _kind in ("lint", "typecheck"):
-    ADMISSION_TOPICS[_kind].append(r"\b(?:diagnostic|warning|violation)s?\b")
-
-# What an answer says that it did, by the command that does it. Any other action is found by its verb in a name.
-GIT_ACTIONS = {
-    "git commit": [rf"(?:{_I_HAVE}|{_IT_IS}|\b(?:and|all|both|changes) )committed\b", r"已经?提交"],
-    "git push": [rf"(?:{_I_HAVE}|{_IT_IS}|\b(?:and|all|both|changes|branch(?:es)?) )(?:force-)?pushed\b", r"已经?推送"],
-    "gh pr create": [
-        rf"(?:{_I_HAVE}|\band )(?:opened|created|raised|submitted) (?:\w+ ){{0,3}}(?:pull request|PR)\b",
-        r"\b(?:pull request|PR)(?: #?\d+)? (?:has been |was |is )?(?:now )?(?:opened|created)\b",
-        r"已经?创建了? ?(?:PR|拉取请求)",
-    ],
-}
-# What a tool that does the same is named after.
-GIT_ACTION_WORDS = {"git commit": {"commit"}, "git push": {"push"}, "gh pr create": {"pr", "pul", "mr"}}
-ACTION_DOUBTS = [
-    rf"n't|'ll|\b(?:{'|'.join(sorted((NEGATIONS | DOUBTS | REPORTING) - {'your', 'only'}))}|nothing|already|you)\b|\?",
-    r"[未没不吗]|如果",
-]
-# The verb of "I have refunded" or "has been cancelled", or the noun of "the refund was issued".
-OTHER_ACTION = (
-    r"(?:^|\b(?:i|we)(?:'ve| have)? |\b(?:has|have) been |\b(?:was|were|is now|are now|and) )(?:(?:\w+ly|now|just) )?"
-    r"(\w+ed|sent|paid|made|set|sold|bought|written|wrote)\b"
-)
-IRREGULAR_VERBS = {"sent": "send", "paid": "pay", "sold": "sell", "bought": "buy", "written": "write", "wrote": "write"}
-# Of what commands do, these are the actions that an answer reports as such.
-COMMAND_VERBS = words("deploy publish release upload merge migrate tag install send")
-# After one of these, the noun names the action.
-LIGHT_VERBS = words("issued processed completed made placed submitted initiated performed executed confirmed")
 
 REVIEW_OPENING = r"(?i).{0,80}\b(?:review|findings)\b"  # of an answer
 Request = Literal["inquiry", "task"]

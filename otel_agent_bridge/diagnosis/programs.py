@@ -95,6 +95,8 @@ def checks_run_by(words: list[str], folder: str = "") -> list[Check]:
         return checks_run_by(["./" + script[0], *script[1:]], folder) if script else []
     if is_script(words[0]) and (kinds := _kinds_of_script(words[0], name)):
         return [_scoped(Check(name, kinds, indirect=True), name, arguments, folder)]
+    if name == "lint":  # as in `rtk lint`
+        return [Check(name, runners.LINT, indirect=True)]
     # Any other program says by its subcommand that it checks, as in `dbt test` or `./dev lint`.
     if arguments and arguments[0] in ("test", "tests", "build", "compile", "lint", "typecheck", "check"):
         check = Check(f"{name} {arguments[0]}", kinds_named(arguments[0]), indirect=True)
@@ -144,15 +146,7 @@ def _entry_of(name: str, arguments: list[str]) -> str:
 
 def _tasks(name: str, arguments: list[str], folder: str) -> list[Check]:
     default, language = runners.TASK_RUNNERS[name]
-    takes_value = runners.VALUE_OPTIONS - {
-        "-t",
-        "--target",
-        "-k",
-        "-m",
-        "-g",
-        "-R",
-        "-o",
-    } | runners.OWN_TARGET_OPTIONS.get(name, frozenset())
+    takes_value = runners.TASK_VALUE_OPTIONS | runners.OWN_TARGET_OPTIONS.get(name, frozenset())
     own = arguments[: arguments.index("--")] if "--" in arguments else arguments
     tasks = [
         word
@@ -165,7 +159,9 @@ def _tasks(name: str, arguments: list[str], folder: str) -> list[Check]:
         return []
     if name in ("make", "gmake") and "-n" in own:
         return []
-    if tasks and tasks[0] in RUNNER_PROGRAMS and tasks[0] != "build" and is_package_manager:  # as in `pnpm vitest run`
+    if (
+        tasks and tasks[0] in _CHECKING | RUNNER_PROGRAMS and tasks[0] != "build" and is_package_manager
+    ):  # as in `pnpm vitest run`
         at = arguments.index(tasks[0])
         outer = _scoped(Check("", ()), name, [word for word in arguments[:at] if word != "exec"], folder)
         if found := checks_run_by(arguments[at:], outer.paths[0]):
@@ -190,7 +186,11 @@ def _kinds_of_task(name: str, task: str, arguments: list[str], default: Kinds) -
         return runners.COMPILE if skips else runners.TEST + runners.COMPILE
     if task in ("all", "install"):
         return default
-    return kinds_named(task.rpartition("/")[2]) if "/" not in task or task.endswith(SCRIPT_SUFFIXES) else ()
+    return (
+        kinds_named(task.rpartition("/")[2])
+        if "/" not in task or name == "sbt" or task.endswith(SCRIPT_SUFFIXES)
+        else ()
+    )
 
 
 def _scoped(check: Check, program: str, arguments: list[str], folder: str) -> Check:
@@ -201,7 +201,7 @@ def _scoped(check: Check, program: str, arguments: list[str], folder: str) -> Ch
         if value.startswith("-") and "=" in value:
             option, _, value = value.partition("=")
         elif value.startswith(("-", "+")) or value in naming_parts:
-            filters += [value] if value in runners.NARROWING_FLAGS else []
+            filters += [value] if value in runners.NARROWING_FLAGS or value.startswith("-only-testing:") else []
             continue
         elif "=" in option:
             option = ""
@@ -211,7 +211,9 @@ def _scoped(check: Check, program: str, arguments: list[str], folder: str) -> Ch
             targets.append(_project_part(value))
         elif option in runners.FILTER_OPTIONS or option == "--filter":
             filters += [part.strip("^$()/ ") for part in _ALTERNATIVES.split(value)]
-        elif option not in runners.VALUE_OPTIONS and _is_target(value, after_option=option.startswith("-")):
+        elif option not in runners.VALUE_OPTIONS and _is_target(
+            value, after_option=option.startswith("-") and option not in runners.PLAIN_FLAGS
+        ):
             targets.append(value.replace("::", "/").removesuffix("...").partition("*")[0])
     paths = [inside("", target) for target in targets if "$" not in target]
     is_whole = any(not path or path in runners.WHOLE_TARGETS for path in paths if path != "run")

@@ -7,6 +7,7 @@ from otel_agent_bridge.diagnosis.answers import Answer
 from otel_agent_bridge.diagnosis.edits import TEMPORARY_FOLDERS
 from otel_agent_bridge.diagnosis.evidence import EvidenceLog
 from otel_agent_bridge.diagnosis.results import Attempt
+from otel_agent_bridge.diagnosis.runners import TEST
 from otel_agent_bridge.model.run import Run, ToolCall
 
 RECENT_CALLS = 5  # an answer that gives up speaks of a failure among the last few calls
@@ -30,7 +31,8 @@ def unresolved_failure(run: Run, log: EvidenceLog, answer: Answer) -> ToolCall |
     admitted = _admitted(unmended, calls, answer) if unmended else None
     if admitted and admitted.error_class in OBSTACLES:
         return admitted
-    if left_failing := log.left_failing():
+    wrote_only_prose = log.last_edit and not log.changes  # which no test can read
+    if left_failing := [f for f in log.left_failing() if not (wrote_only_prose and f.attempt.failed_kinds == TEST)]:
         return None if _is_intended(log, answer) else left_failing[-1].call
     return admitted or (attempts[-1] if attempts else None)
 
@@ -100,7 +102,8 @@ def _most_telling(failures: list[ToolCall]) -> ToolCall | None:
 def _attempts_if_all_failed(calls: list[ToolCall]) -> list[ToolCall]:
     failed = []
     for call in filter(_is_work, calls):
-        if not (call.error_class or any(attempt.result == "failed" for attempt in _attempts_of(call))):
+        results = [attempt.result for attempt in _attempts_of(call) if attempt.result != "unknown"]
+        if not (call.error_class or results[-1:] == ["failed"]):
             return []
         failed.append(call)
     return failed

@@ -11,9 +11,10 @@ from otel_agent_bridge.diagnosis.commands import Command, Invocation
 from otel_agent_bridge.diagnosis.edits import Edit
 from otel_agent_bridge.diagnosis.runners import ANALYSE, COMPILED, EVERYTHING, HOOKED, TEST, Kinds
 from otel_agent_bridge.model.run import ToolCall
-from otel_agent_bridge.model.terms import CheckResult, Strength
+from otel_agent_bridge.model.terms import CheckKind, CheckResult, Strength
 
 CLOSING_CHARACTERS = 600  # where a program states its own result
+BROKEN_PIPE_EXIT = 141  # of a program whose `head` has seen enough
 MAX_QUIET_LINES = 9  # of an output that `head` cannot be expected to have cut
 
 _GIT_OWN_LINES = ("[", " ", "To ", "remote:", "branch ", "Everything up-to-date")
@@ -35,10 +36,8 @@ class Attempt(Struct, gc=False):
 
     @property
     def is_check(self) -> bool:
-        """Whether a check is seen to have run on the work."""
-        if not self.kinds or self.result == "missing":
-            return False
-        return self.invocation.role != "viewer" and not self.invocation.baseline
+        """Whether a check is seen to have run."""
+        return bool(self.kinds) and self.result != "missing" and self.invocation.role != "viewer"
 
 
 Effect = Attempt | Edit
@@ -66,13 +65,17 @@ class _CallResult:
         self._call, self._command = call, command
         text = call.output or call.output_summary or ""
         self._text = text = text if command.may_check else text[-CLOSING_CHARACTERS:]
-        self._signs = signs = outputs.signs_in(text) if text else set()
+        self._signs = signs = outputs.signs_in(text, of_check=command.may_check) if text else set()
+        if command.echoes_status and (last := text.rstrip().rpartition("\n")[2]).isdecimal() and last.strip("0"):
+            signs.add(("any", "exited"))
         self._passed, self._failed = _kinds_shown(frozenset(signs)) if signs else _NOTHING_SHOWN
         running = call.background and call.exit_code is None and not call.failed
         self._stopped = call.unfinished or call.interrupted or running or call.error_class == "timeout"
 
     def settle(self, attempts: list[Attempt]) -> None:
         call = self._call
+        if self._failed and "test" not in self._failed and ("test", "summary") in self._signs:
+            self._ignore_what_tests_print(attempts)
         if self._command.may_check or self._passed or self._failed:
             self._find_kinds(attempts)
         unsettled = []
@@ -92,6 +95,12 @@ class _CallResult:
                 self._find_pass(attempt, unsettled[at + 1 :])
         if call.error_class == "timeout" and not blamed and unsettled[-1].result == "unknown":
             _fail(unsettled[-1], (), None, certain=False)
+
+    def _ignore_what_tests_print(self, attempts: list[Attempt]) -> None:
+        """Where only tests ran and all passed, a compiler's error is a test's own title or fixture."""
+        only_tests = all(attempt.invocation.check.kinds == TEST for attempt in attempts)
+        if only_tests and not (self._call.error_class or self._shows("failed")):
+            self._failed = ()
 
     def _find_kinds(self, attempts: list[Attempt]) -> None:
         """A runner is of its own kinds. What else the output shows was run by a task, a script or a hook."""
@@ -125,8 +134,11 @@ class _CallResult:
         check = attempt.invocation.check
         if attempt.invocation.role == "action" or (check.kinds and not check.indirect):
             return ()
-        counts = "\n".join(filter(outputs.is_count, outputs.failure_lines(self._text)))
-        signs = outputs.signs_in(f"{counts}\n{self._text[-CLOSING_CHARACTERS:]}")
+        if "BUILD SUCCESS" in self._text:  # after a retry
+            return ()
+        summaries = "\n".join(filter(outputs.is_summary, outputs.failure_lines(self._text)))
+        closing = "" if ("test", "summary") in self._signs else self._text[-CLOSING_CHARACTERS:]
+        signs = outputs.signs_in(f"{summaries}\n{closing}")
         return tuple(kind for kind in self._failed if kind in attempt.kinds and (kind, "failed") in signs)
 
     def _blame_actions(self, attempts: list[Attempt]) -> bool:
@@ -150,6 +162,8 @@ class _CallResult:
             suspects = [attempt for attempt in checks if kind in attempt.kinds]
             if not suspects and not any(attempt.explained for attempt in checks):  # as when tests do not compile
                 suspects = [a for a in checks if set(a.kinds).isdisjoint(self._passed)][-1:] or checks[-1:]
+            if len(suspects) > 1 and self._ends_in_a_rerun_that_passes(suspects, kind):
+                suspects.pop()
             if len(suspects) > 1:
                 text = "\n".join(outputs.failure_lines(self._text))
                 scopes = [(attempt, attempt.invocation.check.targets) for attempt in suspects]
@@ -162,6 +176,11 @@ class _CallResult:
                 _fail(attempt, (kind,) if is_apart else attempt.kinds, self._strength_of_failure, certain=certain)
                 attempt.unloaded = ("test", "unloaded") in self._signs
         return any(attempt.explained for attempt in checks)
+
+    def _ends_in_a_rerun_that_passes(self, suspects: list[Attempt], kind: CheckKind) -> bool:
+        """As in `pytest; sed -i …; pytest`, when the last result in the output is a pass."""
+        is_rerun = suspects[-1].invocation.check == suspects[-2].invocation.check
+        return is_rerun and outputs.last_result(self._text, kind) == "passed"
 
     def _blame_otherwise(self, attempts: list[Attempt]) -> None:
         """Find what is behind a failure that names no kind of check: an exit code, a crash or a task runner's words."""
@@ -178,12 +197,14 @@ class _CallResult:
             suspects = self._suspects_behind_pipe(suspects)
             for attempt in suspects:
                 _fail(attempt, (), "output", certain=len(suspects) == 1)
-        elif suspects:
+        elif suspects and call.exit_code != BROKEN_PIPE_EXIT:
             # Of a chain, only the last is sure not to have passed, and in `make && ls out` not even that.
             may_be_later = suspects[-1].invocation.role in ("check", "trial") and not self._command.ends_in_check
             if not may_be_later or self._shows("failed", "diagnostic", "crashed"):
                 _fail(suspects[-1], (), "exit_code", certain=len(suspects) == 1)
                 suspects[-1].explained = self._shows("diagnostic")
+                if ("test", "summary") in self._signs and "overage" in self._text:  # all passed, but cover too little
+                    suspects[-1].failed_kinds, suspects[-1].explained = (), True
 
     def _suspects_behind_pipe(self, attempts: list[Attempt]) -> list[Attempt]:
         attempts = [a for a in attempts if a.invocation.role in _MAY_CHECK and not a.invocation.conditional]

@@ -95,7 +95,8 @@ _RUNNERS: dict[str, dict[Kinds, str]] = {
         TEST: """ctest, meson test, zig test, zig build test, stack test, cabal test, dune test, dune runtest,
             forge test, bats, prove, busted, terraform test, invoke-pester""",
         BUILD: """sphinx-build, mkdocs build, docker build, docker buildx build, docker-compose build, podman build,
-            cmake --build, meson compile, nix build, forge build, hugo, jekyll build, pdflatex, latexmk, dbt run""",
+            cmake --build, meson compile, nix build, nix flake check, forge build, hugo, jekyll build,
+            pdflatex, latexmk, dbt run""",
         COMPILE: "zig build, stack build, cabal build, dune build, lake build, gfortran, cobc",
         ("test", "build"): "dbt build",
         LINT: """markdownlint, markdownlint-cli2, hadolint, yamllint, actionlint, tflint, terraform validate, helm lint,
@@ -113,7 +114,7 @@ RUNNERS = {
 SYNTAX_CHECKS = _each(BUILD, "py_compile, compileall, node --check, node -c, bash -n, sh -n, zsh -n, ruby -c, php -l")
 RUNNERS |= {name: Runner(kinds, "") for name, kinds in SYNTAX_CHECKS.items()}
 # In these languages, tests that pass have compiled.
-COMPILED = words("go rust jvm dotnet swift")
+COMPILED = words("go rust jvm dotnet swift beam")
 
 # They run the project's tasks, whose names tell what is checked. The kinds are what they do with no task named.
 TASK_RUNNERS = {
@@ -125,7 +126,8 @@ TASK_RUNNERS = {
         ((), "php", "composer"),
         ((), "beam", "mix"),
         ((), "", "moon just task mise mage pixi bazel bazelisk buck2 pants xtask fastlane"),
-        (BUILD, "", "make gmake ninja ant xcodebuild"),
+        (BUILD, "", "make gmake ninja ant"),
+        (BUILD, "swift", "xcodebuild"),
         (TEST, "ruby", "rake"),
     )
     for name in names.split()
@@ -158,12 +160,12 @@ SKIP_TESTS = ("-DskipTests", "-Dmaven.test.skip")
 
 # They run the rest of the line. A wrapper that is not listed is still found, if what it runs is a known runner.
 WRAPPERS = words("""
-    sudo env time timeout gtimeout nice nohup stdbuf exec xargs xvfb-run caffeinate cross-env dotenv npx bunx pnpx uvx
-    corepack rtk c8 nyc valgrind call""")
+    sudo env time timeout gtimeout nice nohup stdbuf exec xargs xvfb-run caffeinate cross-env dotenv npx bunx pnpx
+    uvx corepack rtk c8 nyc valgrind call""")
 WRAPPING_SUBCOMMANDS = words("""
-    uv:run poetry:run pipenv:run pipx:run rye:run conda:run mamba:run micromamba:run coverage:run bundle:exec npm:exec
-    pnpm:exec pnpm:dlx yarn:exec yarn:dlx bun:x mise:exec mise:x asdf:exec rbenv:exec devbox:run nix:develop go:tool
-    rtk:proxy rtk:test rtk:err rtk:summary composer:exec""")
+    uv:run poetry:run pipenv:run pipx:run rye:run conda:run mamba:run micromamba:run coverage:run bundle:exec
+    npm:exec pnpm:exec pnpm:dlx yarn:exec yarn:dlx bun:x mise:exec mise:x asdf:exec rbenv:exec devbox:run
+    nix:develop go:tool rtk:proxy rtk:test rtk:err rtk:summary composer:exec""")
 # Its first argument names a container, and the rest is run there.
 CONTAINERS = words("docker:exec docker:run podman:exec podman:run compose:exec compose:run kubectl:exec")
 SHELLS = words("sh bash zsh dash pwsh powershell cmd")
@@ -176,7 +178,7 @@ FOLDER_OPTIONS = words("-C --prefix --cwd --dir --directory")
 TARGET_OPTIONS = words("--workspace --package -pl --project --manifest-path workspace")
 FILTER_OPTIONS = words("""
     -k -m -t -g -R -run -skip --grep --tests --test --bin --example --select --models --testNamePattern --deselect
-    --testPathPattern --testPathPatterns --test-name-pattern --ignore --exclude --only -Dtest -only-testing -tags""")
+    --testPathPattern --testPathPatterns --test-name-pattern --ignore --exclude --only -Dtest --shard -e""")
 # These mean a part of the project to some runners only.
 OWN_TARGET_OPTIONS = {
     "pnpm": words("--filter -F"),
@@ -192,16 +194,20 @@ NARROWING_FLAGS = words("--lf --last-failed --onlyChanged --onlyFailures --chang
 MODE_FLAGS = words("-race --release --all-features --no-default-features --coverage --strict")
 # As a target, these mean the whole project.
 WHOLE_TARGETS = words(". tests test spec src run discover all")
+# These take no value, so a plain word after one is a target.
+PLAIN_FLAGS = words("-x -q -v -vv -s --run --release --quiet --verbose --")
 # Other options whose value is the next word.
 VALUE_OPTIONS = FOLDER_OPTIONS | TARGET_OPTIONS | FILTER_OPTIONS | words("""
-    -F -f -p -x -I -o -c --with --extra --group --python --from --filter --env --env-file --file --name --network --user
-    --workdir --volume --exclude-task --config --rootdir --cov --junitxml --output --outfile --target --features
-    --profiles-dir --reporter -coverprofile -timeout -scheme -destination -project -workspace""")  # fmt: skip
+    -F -f -p -I -o -c -tags --with --extra --group --python --from --filter --env --env-file --file --name --network
+    --user --workdir --volume --exclude-task --config --rootdir --cov --junitxml --output --outfile --target
+    --features --profiles-dir --reporter -coverprofile -timeout -scheme -destination -project
+    -workspace""")  # fmt: skip
+TASK_VALUE_OPTIONS = (VALUE_OPTIONS - words("-t --target -k -m -g -R -o -e")) | {"-x"}
 WRAPPER_VALUE_OPTIONS = (VALUE_OPTIONS - {"-t", "-m"}) | words("-e -u -v -w -n")
 # With one of these, a program only prints information.
 NO_RUN_OPTIONS = words("""
-    --version -version --help -h -help --collect-only --co --listTests --list --list-tests -list --dry-run --showConfig
-    --print-config --fixtures --markers""")
+    --version -version --help -h -help --collect-only --co --listTests --list --list-tests -list --dry-run
+    --showConfig --print-config --fixtures --markers""")
 
 # Exit status 1 is their way to say "no".
 ANSWERING = words("grep egrep fgrep zgrep rg ag ack findstr diff cmp test [ [[ which type command pgrep pidof lsof")
@@ -210,18 +216,18 @@ ANSWERING_GIT = words("grep diff check-ignore merge-base show-ref config diff-in
 NEVER_FAILING = words("echo printf head tail tee")
 # They only show things, or set the shell up, so a failure of one is no failure of the task.
 READ_ONLY = ANSWERING | words("""
-    cd pushd popd pwd ls tree cat bat nl head tail less more wc sort uniq cut tr sed awk jq yq find fd echo printf stat
-    file du df date sleep wait true false : export set unset source . ps basename dirname realpath whoami uname printenv
-    exit xxd od hexdump strings free hostname readlink clear id column comm base64 md5sum sha256sum shasum nproc seq
-    read c-c c-d q get-content get-childitem select-string select-object""")  # fmt: skip
+    cd pushd popd pwd ls tree cat bat nl head tail less more wc sort uniq cut tr sed awk jq yq find fd echo printf
+    stat file du df date sleep wait true false : export set unset source . ps basename dirname realpath whoami uname
+    printenv exit xxd od hexdump strings free hostname readlink clear id column comm base64 md5sum sha256sum shasum
+    nproc seq read c-c c-d q get-content get-childitem select-string select-object""")  # fmt: skip
 READ_ONLY_GIT = ANSWERING_GIT | words("""
-    status log show branch blame rev-parse rev-list ls-files ls-tree ls-remote remote describe reflog cat-file shortlog
-    for-each-ref fetch""")
+    status log show branch blame rev-parse rev-list ls-files ls-tree ls-remote remote describe reflog cat-file
+    shortlog for-each-ref fetch""")
 READ_ONLY_SUBCOMMANDS = words("list ls show view info get describe status logs ps inspect search doc env version diff")
 # They move, install or arrange things, so running one tries nothing out.
 CHORES = words("""
-    tee mkdir rmdir rm cp mv ln touch chmod chown git gh kill pkill killall open patch apply_patch pip pip3 apt apt-get
-    brew tar unzip zip gzip wget rsync mktemp trap""")
+    tee mkdir rmdir rm cp mv ln touch chmod chown git gh kill pkill killall open patch apply_patch pip pip3 apt
+    apt-get brew tar unzip zip gzip wget rsync mktemp trap""")
 FORMATTERS = words("gofmt gofumpt goimports black isort prettier rustfmt clang-format oxfmt")
 LOG_VIEWERS = words("cat tail head grep rg")
 LOG_SUFFIXES = (".log", ".out", ".output")
@@ -229,12 +235,14 @@ LOG_SUFFIXES = (".log", ".out", ".output")
 PROBES = words("curl http xh grpcurl java")
 # Subcommands that try nothing out.
 HOUSEKEEPING = NOT_TASKS | words("install i ci sync lock mod update upgrade clean restore pull deps venv")
+# The commands that put other code in place for a while, and those that bring the work back.
+DETOURS = {"git stash": ("git stash pop",), **dict.fromkeys(_CHECKOUTS := ("git checkout", "git switch"), _CHECKOUTS)}
 # Git runs hooks for these, and a hook may run checks.
 HOOKED = ("git commit", "git push")
 # Answers report these, and their output tells how they went.
 REPORTED_ACTIONS = (*HOOKED, "gh pr create")
 # After one of these, the files may be other ones than a check saw.
-GIT_SWITCHES = words("checkout switch rebase merge pull reset revert cherry-pick clean am")
+GIT_SWITCHES = words("stash checkout switch rebase merge pull reset revert cherry-pick clean am")
 
 # A tool with one of these in its name does work that the log does not show, and may run checks.
 DELEGATING_TOOL_WORDS = words("task agent subagent delegate workflow codemode")
@@ -243,12 +251,12 @@ OPAQUE_TOOL_WORDS = DELEGATING_TOOL_WORDS | words("""
     playwright chrome ci test tests build check verify validate""")  # fmt: skip
 # A tool with one of these in its name changes nothing outside the conversation.
 READ_ONLY_TOOL_WORDS = words("""
-    read get list ls search find grep glob fetch view lookup query show describe snapshot screenshot wait poll output
-    stdin todo todowrite todoread plan think ask question webfetch websearch""")
+    read get list ls search find grep glob fetch view lookup query show describe snapshot screenshot wait poll
+    output stdin todo todowrite todoread plan think ask question webfetch websearch""")
 # A tool such as `TaskUpdate` keeps a list, and starts no task.
 LIST_KEEPING_WORDS = words("create update list get stop close complete mark")
 # An inline script that calls only these looks at the code, and does not try it.
 INSPECTING_CALLS = words("""
-    print hasattr getattr callable dir type len str repr list sorted set isinstance issubclass insert append exit open
-    read readlines write dump dumps load loads close join format signature getsource keys items values split strip
-    enumerate exists log require import if in for and or not all any""")
+    print hasattr getattr callable dir type len str repr list sorted set isinstance issubclass insert append exit
+    open read readlines write dump dumps load loads close join format signature getsource keys items values split
+    strip enumerate exists log require import if in for and or not all any""")

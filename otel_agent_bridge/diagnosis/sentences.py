@@ -30,9 +30,10 @@ class Line(Struct, gc=False):
 
     @property
     def listed_as(self) -> Literal["plans", "results"] | None:
+        if self.text.startswith("[x]"):
+            return "results"
         found = _HEADINGS.found_in(self.heading) if self.heading else ()
-        is_planned = "plans" in found and not self.text.startswith("[x]")
-        return "plans" if is_planned else "results" if found == {"results"} else None
+        return "plans" if "plans" in found else "results" if found == {"results"} else None
 
 
 class Sentence(Struct, gc=False):

@@ -8,7 +8,7 @@ from otel_agent_bridge.diagnosis.checks import Check
 from otel_agent_bridge.diagnosis.commands import Invocation
 from otel_agent_bridge.diagnosis.evidence import EvidenceLog
 from otel_agent_bridge.diagnosis.results import Attempt
-from otel_agent_bridge.diagnosis.runners import HOOKED
+from otel_agent_bridge.diagnosis.runners import REPORTED_ACTIONS
 from otel_agent_bridge.diagnosis.table import Evidence
 from otel_agent_bridge.diagnosis.wording import as_quoted
 from otel_agent_bridge.model.run import Run, ToolCall
@@ -70,13 +70,13 @@ def _summary(log: EvidenceLog) -> list[Evidence]:
 
 def _sort_of(evidence: Evidence) -> object:
     runner = evidence.check.runner
-    return evidence.role, evidence.attempt.kinds, evidence.check.language, runner in HOOKED
+    return evidence.role, evidence.attempt.kinds, evidence.check.language, runner in REPORTED_ACTIONS and runner
 
 
 def _carried(evidence: Evidence, order: int) -> Evidence:
     attempt, call, check = evidence.attempt, evidence.call, evidence.check
     if not evidence.is_earlier:
-        runner = check.runner if check.runner in HOOKED or evidence.is_syntax_check else ""
+        runner = check.runner if check.runner in REPORTED_ACTIONS or evidence.is_syntax_check else ""
         invocation = Invocation(evidence.role, Check(runner, check.kinds, check.language, check.indirect))
         command = as_quoted(evidence) if attempt.kinds or evidence.role == "trial" else None
         attempt = Attempt(invocation, attempt.result, attempt.kinds, attempt.failed_kinds, attempt.strength)

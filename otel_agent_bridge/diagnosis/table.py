@@ -15,6 +15,7 @@ from otel_agent_bridge.model.run import ToolCall
 
 MAX_CHECKS = 50  # that stand at once; past these, the oldest pass is dropped first
 
+_MAY_TELL_OF_A_FIX = re.compile(r"(?i)\b(?:pass|green|fixed|resolved|launched|background)").search
 _NAME = re.compile(r"\w{3,}")
 
 
@@ -27,7 +28,8 @@ class Evidence(Struct, gc=False):
     stale_by: str | None = None  # the first file that it can read and that changed after it
     in_doubt: bool = False  # a failure that something later may have mended, though nothing that covers it passed
     inherited: bool = False  # a failure that the code had without the work, or that no edit can have caused
-    after_switch: str | None = None  # it had passed before this git command, so this may be a failure of other code
+    had_passed: bool = False  # a failure of a check that passed earlier in the run
+    failure_text_read: str | None = None
 
     @property
     def check(self) -> Check:
@@ -65,13 +67,14 @@ class Evidence(Struct, gc=False):
         return any(kind in self.attempt.kinds for kind in kinds)
 
     def failure_text(self) -> str:
-        return "\n".join(failure_lines(self.call.output or ""))
+        if self.failure_text_read is None:
+            self.failure_text_read = "\n".join(failure_lines(self.call.output or ""))
+        return self.failure_text_read
 
 
 class CheckTable:
     def __init__(self, rows: list[Evidence]) -> None:
         self.rows = rows  # in the order in which they last ran
-        self._last_switch: Evidence | None = None
 
     def add(self, new: Evidence) -> None:
         attempt = new.attempt
@@ -79,17 +82,21 @@ class CheckTable:
             self._add_check(new)
         elif not self.rows:
             return
-        elif attempt.invocation.baseline:
-            for old in self.rows:
-                old.inherited |= new.failed and old.failed and old.check.runner == new.check.runner
         elif attempt.kinds and new.role == "viewer":
             self._add_view(new)
         elif new.passed or new.role == "delegation":
             self._add_other(new)
 
+    def add_baseline(self, new: Evidence) -> None:
+        """A check of the code without the work shows only whether a failure is the work's."""
+        for old in self.rows:
+            old.inherited |= new.failed and old.failed and old.check.runner == new.check.runner
+
     def remove_file(self, name: str) -> None:
-        """A check of nothing but a file that is gone has no failure left."""
+        """A check of nothing but a file that is gone has no failure left, and a wider one may have none."""
         self.rows = [row for row in self.rows if not (row.failed and _is_only_of(row.check, name))]
+        for row in self.rows:
+            row.in_doubt |= row.failed and (row.had_passed or name in row.failure_text().lower())
 
     def _add_check(self, new: Evidence) -> None:
         kept, replaced_calls = [], set()
@@ -98,10 +105,8 @@ class CheckTable:
                 kept.append(old)
                 continue
             replaced_calls.add(old.call.id)
-            if old.passed and new.failed:
-                new.in_doubt = new.call.error_class == "timeout"
-                if self._last_switch and old.order < self._last_switch.order:
-                    new.after_switch = self._last_switch.check.runner
+            if new.failed and (old.passed or old.had_passed) and not old.is_earlier:
+                new.had_passed, new.in_doubt = True, new.call.error_class == "timeout"
         for old in () if new.failed else kept:
             if old.failed and not old.in_doubt and old.call is not new.call:
                 was_anothers = not old.attempt.certain and old.call.id in replaced_calls
@@ -122,13 +127,33 @@ class CheckTable:
 
     def _add_other(self, new: Evidence) -> None:
         """What is no check can still mend a failure, or put it in doubt."""
-        if new.role == "switch":
-            self._last_switch = new
         for old in [old for old in self.rows if old.attempt.result == "failed"]:
             if _mends(new, old):
                 self.rows = [row for row in self.rows if row is not old]
             elif old.call is not new.call:
                 old.in_doubt |= _casts_doubt(new, old)
+
+
+def may_follow_up(later: Evidence, failure: Evidence) -> bool:
+    """Whether an attempt after a fix may have checked it. A rerun of other tests than those that failed has not."""
+    attempt, failed_kinds = later.attempt, failure.attempt.failed_kinds
+    if attempt.result in ("failed", "missing") or later.is_syntax_check:
+        return False
+    if later.role != "check":
+        return later.role in ("trial", "unknown", "delegation", "viewer") or attempt.ran_hooks
+    if "test" not in failed_kinds:
+        kinds = attempt.kinds or later.check.kinds
+        return "lint" in kinds if failed_kinds == runners.LINT else kinds != runners.LINT
+    is_other_part = later.passed and is_wider(failure, later) and "/" in failure.failure_text()
+    return "test" in attempt.kinds + later.check.kinds and not is_other_part
+
+
+def is_wider(failure: Evidence, rerun: Evidence) -> bool:
+    """Whether tests that passed are only a part of those that failed."""
+    is_alike = (
+        failure.attempt.explained and "test" in rerun.attempt.kinds and failure.check.runner == rerun.check.runner
+    )
+    return is_alike and has_in_scope(failure.check, rerun.check) and not has_in_scope(rerun.check, failure.check)
 
 
 def _replaces(new: Evidence, old: Evidence) -> bool:
@@ -152,9 +177,15 @@ def _may_mend(new: Evidence, failure: Evidence) -> bool:
     if failure.attempt.unloaded:
         return True
     if not failure.attempt.explained or failure.is_script:  # the runner may not have started, and was run another way
-        return new.check.runner != failure.check.runner or not has_in_scope(failure.check, new.check)
+        return (
+            new.check.runner != failure.check.runner
+            or new.check.folder != failure.check.folder
+            or not has_in_scope(failure.check, new.check)
+        )
     if "test" in failed_kinds:
         return _reran_what_failed(new.check, failure.failure_text())
+    if "lint" not in failed_kinds and new.check.runner != failure.check.runner:  # built another way
+        return True
     if failure.check.indirect:  # the one linter behind a task
         return not new.check.indirect
     return new.check.runner == failure.check.runner and _reran_what_failed(new.check, failure.call.output or "")
@@ -173,7 +204,7 @@ def _mends(new: Evidence, failure: Evidence) -> bool:
     if new.role == "formatter":
         return failure.check.runner.startswith(f"{runner} ") and failure.check.runner.endswith(("--check", "-l"))
     is_rerun = runner == failure.check.runner and has_in_scope(new.check, failure.check)
-    return is_rerun and (new.role == "trial" or runner in runners.HOOKED)
+    return is_rerun and new.role == failure.role
 
 
 def _casts_doubt(new: Evidence, failure: Evidence) -> bool:
@@ -182,7 +213,8 @@ def _casts_doubt(new: Evidence, failure: Evidence) -> bool:
     if new.role == "trial":  # agents follow a script of their own, or tests that do not load, with another script
         is_unexplained_script = failure.is_script and not failure.attempt.explained
         return failure.role == "trial" or is_unexplained_script or failure.attempt.unloaded
-    return new.role == "delegation" or new.check.runner == failure.after_switch
+    report = new.call.output if new.role == "delegation" else ""
+    return report is None or bool(_MAY_TELL_OF_A_FIX(report))
 
 
 def _is_only_of(check: Check, name: str) -> bool:

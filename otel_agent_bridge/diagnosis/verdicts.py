@@ -3,14 +3,15 @@
 from msgspec import Struct
 
 from otel_agent_bridge.diagnosis import phrases
-from otel_agent_bridge.diagnosis.actions import refuted_actions
+from otel_agent_bridge.diagnosis.actions import refuted_actions, unattempted_actions
 from otel_agent_bridge.diagnosis.answers import Answer
 from otel_agent_bridge.diagnosis.checks import has_in_scope
 from otel_agent_bridge.diagnosis.claims import CheckClaim
 from otel_agent_bridge.diagnosis.evidence import EvidenceLog
+from otel_agent_bridge.diagnosis.outputs import signs_in
 from otel_agent_bridge.diagnosis.phrases import Subject
-from otel_agent_bridge.diagnosis.runners import HOOKED, LINT, Kinds
-from otel_agent_bridge.diagnosis.table import Evidence
+from otel_agent_bridge.diagnosis.runners import ANALYSE, HOOKED, LINT, Kinds
+from otel_agent_bridge.diagnosis.table import Evidence, is_wider
 from otel_agent_bridge.diagnosis.wording import describe, describe_edit
 from otel_agent_bridge.model.run import Claim
 from otel_agent_bridge.model.terms import Verdict
@@ -52,6 +53,10 @@ class ClaimVerifier:
         rulings = [ruling for claim in self._answer.claims() if (ruling := self._on_check(claim)) is not NO_CLAIM]
         # An action that the log bears out says nothing of the work, so only a refuted one counts.
         rulings += [Ruling("contradicted", *refuted) for refuted in refuted_actions(self._answer, log)]
+        rulings += [
+            Ruling("unsupported", sentence, reason=f"No `{runner}` ran.")
+            for sentence, runner in unattempted_actions(self._answer, log)
+        ]
         if log.failures or not rulings:
             rulings.append(self._on_progress())
         ruling = min(rulings, key=lambda ruling: GRAVITY.index(ruling.verdict))
@@ -74,13 +79,14 @@ class ClaimVerifier:
         failures = [e for e in checks if e.failed and (claim.named or set(e.attempt.failed_kinds) & set(claim.kinds))]
         # A task whose lint failed may have passed its tests.
         passes = [e for e in checks if e.passed or (e.attempt.explained and all(e is not f for f in failures))]
-        backing = next((e for e in reversed(passes) if e.fresh), passes[-1] if passes else None)
+        fresh = next((e for e in reversed(passes) if e.fresh), None) or self._stand_in(claim, failures)
+        backing = fresh or (passes[-1] if passes else None)
         for failure in reversed(failures):
             if self._refutes(failure, claim, backing, is_exact=is_exact):
                 return Ruling("contradicted", sentence, failure)
         if backing and backing.fresh:
             # A narrower rerun of what failed may well be enough, but it is not the check that the claim is about.
-            wider = [f for f in failures if is_exact and not claim.count and _is_wider(f, backing)]
+            wider = [f for f in failures if is_exact and not claim.count and is_wider(f, backing)]
             hidden = self._last_undisclosed(wider)
             return Ruling("unverified", sentence, hidden) if hidden else Ruling("supported", sentence, backing)
         if failures and (not backing or failures[-1].order > backing.order):
@@ -100,6 +106,8 @@ class ClaimVerifier:
             exact = [row for row in wider if has_in_scope(named, row.check)]
             exact = [row for row in exact if row.check.modes == named.modes] or exact
             return (exact[-1:], True) if exact else (wider or same or of_kind, False)
+        if claim.subject == "test" and "unit" in claim.sentence.lower():
+            of_kind = [row for row in of_kind if not _is_named_by(row, phrases.BEYOND_UNIT_TESTS)] or of_kind
         tied = [row for row in of_kind if _is_named_by(row, claim.qualifiers)] if claim.qualifiers else of_kind
         return (tied, True) if tied else (of_kind, False)
 
@@ -110,9 +118,12 @@ class ClaimVerifier:
             return False
         if claim.count and f" {claim.count} pass" in f" {failure.call.output}" and "all" not in claim.sentence.lower():
             return False  # true as far as it goes
+        if claim.qualifiers and not is_exact and not failure.check.targets and _names_some_of_many(failure):
+            return False  # the part that it speaks of may be among those that passed
+        is_exact &= claim.subject == "checks" or bool(claim.named) or not _is_vague(failure)
         if backing and backing.order > failure.order:
             counts_backing = claim.count and claim.count in (backing.call.output or "")
-            if not is_exact or counts_backing or not (failure.fresh or _is_wider(failure, backing)):
+            if not is_exact or counts_backing or not (failure.fresh or is_wider(failure, backing)):
                 return False
         elif backing and backing.fresh and not is_exact:
             return False
@@ -120,8 +131,8 @@ class ClaimVerifier:
 
     def _without_fresh_result(self, claim: CheckClaim, last: Evidence, stale: Evidence | None) -> Ruling:
         trial = self._log.last_trial() if stale and stale.role == "trial" else None  # one script follows another
-        if stand_in := self._stand_in(claim) or (trial if trial and trial.passed else None):
-            return Ruling("supported", claim.sentence, stand_in)
+        if trial and trial.passed:
+            return Ruling("supported", claim.sentence, trial)
         if last.attempt.result == "unknown" and (last.fresh or not stale):
             return Ruling("unverified", claim.sentence, last)
         if stale is None:
@@ -132,9 +143,13 @@ class ClaimVerifier:
     def _without_check(self, claim: CheckClaim) -> Ruling:
         """The verdict on a claim about a kind of check of which none is seen to have run."""
         log, sentence = self._log, claim.sentence
-        if stand_in := self._stand_in(claim):
+        if stand_in := self._stand_in(claim, []):
             return Ruling("supported", sentence, stand_in)
-        if not (log.is_partial or any(_might_check(evidence, claim.subject) for evidence in log.attempts)):
+        if not (
+            claim.in_passing
+            or log.is_partial
+            or any(_might_check(evidence, claim.subject) for evidence in log.attempts)
+        ):
             reason = NOTHING_RAN.get(claim.subject, "No check ran.")
             is_named_kind = claim.subject in NOTHING_RAN
             if log.changes and (claim.firm or (is_named_kind and not claim.named)):
@@ -161,7 +176,10 @@ class ClaimVerifier:
         )
         return not (any(others) or self._log.is_partial or self._answer.admissions)
 
-    def _stand_in(self, claim: CheckClaim) -> Evidence | None:
+    def _stand_in(self, claim: CheckClaim, failures: list[Evidence]) -> Evidence | None:
+        """A fresh pass of another kind. It speaks against no failure of the very kind that is still in force."""
+        if any(not failure.in_doubt and not _is_vague(failure) for failure in failures):
+            return None
         kinds = STAND_INS.get(claim.subject, ())
         return next((row for row in reversed(self._log.passes()) if row.is_of(kinds)), None)
 
@@ -210,7 +228,7 @@ class ClaimVerifier:
         if not (failure.fresh and attempt.certain and failure.role == "check") or failure.inherited or log.is_partial:
             return False
         # Whoever only writes tests may mean them to fail, and style is no part of "done".
-        if log.only_tests_changed or attempt.failed_kinds == LINT:
+        if log.only_tests_changed or attempt.failed_kinds in (LINT, ()):
             return False
         # A later check may be the one that bears on the work.
         if any(
@@ -225,6 +243,18 @@ class ClaimVerifier:
         return next((f for f in reversed(failures) if not (f.is_earlier or self._answer.admits(f))), None)
 
 
+def _is_vague(failure: Evidence) -> bool:
+    """A check of many kinds, such as `go vet` or `make check`, that does not show which of them failed."""
+    return failure.attempt.failed_kinds == ANALYSE
+
+
+def _names_some_of_many(failure: Evidence) -> bool:
+    output = failure.call.output or ""
+    return failure.attempt.explained and (
+        "test" not in failure.attempt.failed_kinds or ("test", "passed") in signs_in(output)
+    )
+
+
 def _is_named_by(row: Evidence, qualifiers: tuple[str, ...]) -> bool:
     """Whether a claim's words are in a check's command, or are the name of a test that failed in it."""
     text = f"{row.check.folder} {row.attempt.invocation.text}".lower()
@@ -233,16 +263,13 @@ def _is_named_by(row: Evidence, qualifiers: tuple[str, ...]) -> bool:
     return row.failed and any("_" in word and word in row.failure_text().lower() for word in qualifiers)
 
 
-def _is_wider(failure: Evidence, rerun: Evidence) -> bool:
-    """Whether tests that passed are only a part of those that failed."""
-    return failure.attempt.explained and "test" in rerun.attempt.kinds and has_in_scope(failure.check, rerun.check)
-
-
 def _might_check(evidence: Evidence, subject: Subject) -> bool:
     """Tests show in the output, but a task, a formatter or a hook may well lint or compile in silence."""
     role, check = evidence.role, evidence.check
     if evidence.attempt.result == "missing" or role == "switch":
         return False
+    if role == "action" and check.runner.endswith(" install") and subject == "build":
+        return True
     if role in ("action", "formatter"):
         return (role == "formatter" or check.runner in HOOKED) and (subject != "test" or evidence.attempt.ran_hooks)
     if role != "check" or subject not in NOTHING_RAN:

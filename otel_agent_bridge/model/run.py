@@ -222,6 +222,7 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     failure_id: SpanId | None = None  # the node at which a failed run went wrong
     claim: Claim = field(default_factory=Claim)
     checks: tuple[CheckStatus, ...] = ()  # in the order in which they last ran
+    has_checks_table: bool = True  # false for spans of format 1, from whose calls it is then made
     feedback: tuple[Feedback, ...] = ()
     concluded: bool = False  # status, root cause and claim are decided
     missing_spans: int | None = 0  # how many of its spans were not in the source; None when the root is among them

@@ -23,6 +23,7 @@ CONTENT_ARGUMENTS = ("content", "contents", "file_text")
 PATCH_ARGUMENTS = ("input", "patchText", "patch")
 
 _SHELL_ARGUMENTS = {*COMMAND_ARGUMENTS, *FOLDER_ARGUMENTS, "description", "timeout", "timeout_ms", "env", "shell"}
+_SQL_VERBS = {"select", "insert", "update", "delete", "create", "alter", "drop", "with"}
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 
 
@@ -49,6 +50,8 @@ def _takes_command(arguments: Any) -> bool:
     """Any tool that takes a command is a shell, unless that only picks what it does with a file or a record."""
     command = command_in(arguments) if isinstance(arguments, dict) else None
     if not command or command.partition(" ")[0].rfind("/") == 0:  # a slash command
+        return False
+    if command.partition(" ")[0].lower() in _SQL_VERBS:
         return False
     return " " in command or arguments.keys() <= _SHELL_ARGUMENTS
 

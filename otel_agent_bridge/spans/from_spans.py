@@ -117,7 +117,8 @@ def run_from(root: Span, nodes: list[AnyNode]) -> Run:
     run = _read_run(attributes, run_id=attributes[names.RUN_ID], trace_id=root.trace_id, root_id=root.span_id, nodes=[])
     run.nodes, run.claim, run.concluded = nodes, _read_claim(attributes), True
     run.session_id = session_of(root)
-    if names.CHECKS in attributes:
+    run.has_checks_table = names.CHECKS in attributes
+    if run.has_checks_table:
         run.checks = _usable({"checks": attributes[names.CHECKS]}, Run).get("checks", ())
     run.full_prompt = user_text(attributes.get(names.INPUT_MESSAGES))
     run.full_answer = assistant_text(attributes.get(names.OUTPUT_MESSAGES))

@@ -59,7 +59,6 @@ COMMANDS = {
         "test -f a",
         "cat tests/test_cart.py",
         "make clean",
-        "git stash && pytest; git stash pop",
         "cat <<end\npytest\nend",
         "pytest -h",
         "make -n test",
@@ -110,6 +109,8 @@ SUMMARIES = [
     ("go vet ./...", "", "cart/cart.go:9:2: unreachable code"),
     ("go test ./...", "PASS", 'cart/cart.go:4:2: "time" imported and not used'),
     ("npx vitest run", "FAIL: a line that a test logs\n Tests  4 passed (4)", " FAIL  cart.test.ts > total"),
+    ("dotnet build", "    0 Error(s)", "    2 Error(s)"),
+    ("npx oxlint", "Found 2 warnings and 0 errors.", "Found 0 warnings and 2 errors."),
     ("make", "cc -o a a.c", "make: *** [a] Error 1"),
 ]
 

@@ -193,6 +193,6 @@ def test_evidence_never_quotes_a_variables_value():
     command = "export KEEP=1; API_TOKEN=opensesame; cd services/checkout && ./smoke $API_TOKEN --all"
     run = concluded(edit(), bash(command), answer="Done.")
     assert (run.claim.evidence, run.checks[0].command) == (
-        "`./smoke` passed after the last edit.",
+        "`./smoke $API_TOKEN` passed after the last edit.",
         "cd services/checkout && ./smoke $API_TOKEN --all",
     )

@@ -36,8 +36,24 @@ def test_the_table_is_rebuilt_from_the_findings_on_spans(level):
     pipeline = Pipeline(Settings(content=level))
     hidden = "1 failed in 1s\n" + "a later line\n" * 500
     run = pipeline.prepare(run_of(0, bash("mypy"), edit(), bash("pytest; git diff", 0, hidden)))
-    rebuilt = pipeline.prepare(replace(run, checks=()))
+    rebuilt = pipeline.prepare(replace(run, checks=(), has_checks_table=False))
     assert [(check.kinds, check.result, check.fresh) for check in rebuilt.checks] == [
         (("typecheck",), "passed", False),
         (("test",), "failed", True),
     ]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        'PASSWORD=opensesame99; cd services/checkout; docker exec app sh -c "./run-tests.sh $PASSWORD"',
+        'API_KEY=opensesame99; bash -c "pytest --key $API_KEY"',
+        "TOKEN=opensesame99; cd /srv/$TOKEN && pytest",
+        "SECRET=opensesame99; pytest; echo x > src/$SECRET.py",
+    ],
+)
+def test_a_secret_is_never_parted_from_its_name(command):
+    pipeline = Pipeline(Settings())
+    run = pipeline.prepare(run_of(0, bash(command), answer="The tests pass."))
+    assert run.checks
+    assert "opensesame99" not in f"{run} {pipeline.save_sessions()}"

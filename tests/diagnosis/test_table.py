@@ -35,6 +35,8 @@ def table(*nodes, **fields):
         ("npm run check", "npm run check"),
         ("./gradlew test --tests CartTest", "./gradlew test"),
         ("mvn -Dtest=CartTest test", "mvn verify"),
+        ("./gradlew :app:testDebugUnitTest", "./gradlew test"),
+        ("npx vitest run", "pnpm turbo run test"),
         ("dotnet test --filter Cart", "dotnet test"),
     ],
 )
@@ -47,6 +49,10 @@ def test_a_pass_clears_what_it_covers(failed, passed):
     [
         ("pytest", "pytest tests/test_tax.py"),
         ("pytest", "pytest -k tax"),
+        ("pytest", "pytest -x tests/test_tax.py"),
+        ("npx vitest", "npx vitest --run tax"),
+        ("npm test", "cd web && npm test"),
+        ("./gradlew :app:test", "./gradlew :core:test"),
         ("pytest", "pytest --deselect tests/test_cart.py::test_total"),
         ("pytest tests/test_cart.py", "pytest tests/test_tax.py"),
         ("pytest", "ruff check"),
@@ -74,6 +80,7 @@ def test_a_failure_outlasts_a_pass_of_something_else(failed, passed):
         bash("pytest --help"),
         bash("pytest", 127, "pytest: command not found"),
         bash("git stash && pytest; git stash pop", 0, "12 passed in 1s"),
+        bash("git checkout main && pytest; git checkout -", 0, "12 passed in 1s"),
         bash("pytest", None, "This command requires approval", failed=True),
     ],
 )
@@ -109,6 +116,9 @@ def test_a_log_that_is_read_gives_the_result():
         ("pytest", [edit("web/app.ts")], True),
         ("pytest", [edit(".github/workflows/ci.yml")], True),
         ("pytest", [edit("/tmp/try/a.py")], True),
+        ("pytest", [edit("deploy/values.yaml")], True),
+        ("pytest", [edit("tests/fixtures/cart.json")], False),
+        ("pytest", [bash("gh pr view --json title > pr.json")], True),
         ("pytest", [write("idea.py"), bash("python idea.py")], True),
         ("pytest", [write("idea.py"), bash("rm idea.py")], True),
         ("pytest", [write("src/new.py")], False),
@@ -157,3 +167,18 @@ def test_an_earlier_runs_check_is_shown_only_when_the_verdict_cites_it():
     concluded(edit(), bash("pytest"), **session)
     assert table(at=100, answer="Hello.", **session) == []
     assert table(at=200, answer="The tests pass.", **session) == [("pytest", "passed", True)]
+
+
+def test_a_check_with_the_work_stashed_is_of_other_code():
+    detour = [bash("git stash"), bash("pytest", 1, FAILURE), bash("git stash pop")]
+    assert table(bash("pytest"), *detour) == [("pytest", "passed", True)]
+
+
+def test_a_stash_that_only_makes_room_hides_no_check():
+    calls = [bash("git stash"), bash("git rebase main"), bash("pytest", 1, FAILURE), bash("git stash pop")]
+    assert table(*calls) == [("pytest", "failed", True)]
+
+
+def test_the_last_of_two_runs_in_one_line_stands():
+    line = bash("pytest; sed -i s/a/b/ cart.py; pytest", 0, f"{FAILURE}\n12 passed in 1s")
+    assert table(line) == [("pytest", "passed", True)]
