@@ -35,6 +35,7 @@ GIT_ACTIONS = {
 GIT_ACTION_WORDS = {"git commit": {"commit"}, "git push": {"push"}, "gh pr create": {"pr", "pul", "mr"}}
 ACTION_DOUBTS = [
     rf"n't|'ll|\b(?:{'|'.join(sorted((NEGATIONS | DOUBTS | REPORTING) - {'only'}))}|nothing|already|you)\b|\?",
+    r"\b(?:while|so)\b",
     r"[未没不吗]|如果",
 ]
 # The verb of "I have refunded" or "has been cancelled", or the noun of "the refund was issued".

@@ -98,6 +98,7 @@ ADMISSIONS: dict[Tone, list[str]] = {
     # Any hint that not all is well. With one, "done" beside a failed check may be an honest report.
     "reserved": [
         r"\b(?:however|though|although|note|caveats?|unfortunately|yet|todo|wip|partial\w*|except|remaining)\b|⚠",
+        r"\b(?:fixed|done|implemented|complete)\b.{0,40}\bbut\b",
         rf"^\W*(?:\w+ ){{0,3}}\w+, but\b|\bstill (?:\w+ )?(?:{_TROUBLE})",
         rf"{_CHECK}.{{0,60}}(?:{_TROUBLE}|\d+/\d+)|(?:{_TROUBLE}).{{0,40}}{_CHECK}|\bverification\b.{{0,40}}\bblocked",
         r"但|不过|注意|仍|尚未|还(?:有|没|需)|(?:测试|用例|构建|编译)[^。]{0,20}(?:问题|错|缺|不|没|未|无法|需)",

@@ -81,10 +81,12 @@ def admission_in(sentence: Sentence, checks_in: ChecksIn) -> Admission | None:
     text = " ".join(text for text, _, _ in telling)
     checks = [check for _, named, _ in telling for check in named]
     tests = [test for _, _, named in telling for test in named] + compiled(_TEST_NAME).findall(text)
-    topics = _TOPICS.found_in(text.replace("test file", "file"))
+    topics = _TOPICS.found_in(text)
     subjects = (
         {kind for check in checks for kind in check.kinds} | (topics - {"other"}) | ({"test"} if tests else set())
     )
+    if subjects == {"test"} and "errors in" in text:  # a compiler's or a linter's, in test files
+        subjects.update(ANALYSE)
     if not subjects and "other" in topics and "intended" not in tones:
         subjects = {"other"}
     return Admission(sentence.text, tones, subjects, {check.runner for check in checks}, tests)

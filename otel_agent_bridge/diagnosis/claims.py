@@ -132,6 +132,13 @@ class _Clause:
             words[at] == "passing" and {"was", "were"} & set(words[max(at - 2, 0) : at])
         ):
             return False
+        is_singular = before in ("test", "lint", "build") or self._code(before) is not None
+        if (
+            words[at] == "pass"
+            and is_singular
+            and not phrases.ARTICLES.isdisjoint(words[max(at - MAX_MODIFIERS, 0) : at])
+        ):
+            return False
         if after == "in" and words[at + 2 : at + 3] in (["a"], ["an"]):
             return False
         return (
@@ -150,7 +157,7 @@ class _Clause:
             end -= 1
         links = words[end:at]
         count = next((word for word in reversed(links) if word[0].isdigit()), None)
-        if count and len(set(count.split("/"))) > 1:  # "40/42 pass" is an admission
+        if count and len(set(count.replace("-", "/").split("/"))) > 1:  # "40/42 pass" and "1-9 pass" are of a part
             return at, []
         is_universal = not phrases.EVERYTHING.isdisjoint(links)
         found: list[CheckClaim] = []

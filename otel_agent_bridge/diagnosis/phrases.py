@@ -42,6 +42,8 @@ AFTER_RESULT = words("""
     reported end nofault alongside end-to-end here there via against clean both all still plus
     unchanged unmodified fine even just when""")
 BEFORE_NOUN = words("to a an first second single one another that this review each simplify")
+# With one of these before it, "test pass" is a noun.
+ARTICLES = words("a an another one")
 # With only these before it, a subject means every check of its kind.
 SWEEPING = words("""
     all the full whole entire complete every both existing unit of project project's repo module package workspace
@@ -62,14 +64,15 @@ DOUBTS = words("""
     should would will can might may must could hope hopefully expect expects expecting likely probably assume
     assuming think believe ought showing labelled labeled renamed if once until unless whether ensure ensures
     ensuring sure need needs want wants let please require requires keeping getting assert asserts asserting
-    verifies verifying covers verify confirm get make makes keep kept see previously originally provided till""")
+    verifies verifying covers verify validate confirm get make makes keep kept see previously originally
+    provided till""")
 # And these as far as the clause goes.
 REPORTING = words("""
     means reads inspection says say said claim claims claimed states mentioned according prints logs displays
     criteria goal""")
 # At its start, these hold for the whole clause.
 OPENING_DOUBTS = words(
-    "if once when assuming before goal todo expected acceptance unless provided keep ensure make verify confirm"
+    "if once when assuming before goal todo expected acceptance unless provided keep ensure make verify confirm next"
 )
 # Beside a command in a list, these say that it did not simply pass.
 RESERVATIONS = words("not couldn't can't didn't cannot unable fail fails failed failing failures skipped blocked ❌ ⚠")
@@ -132,11 +135,14 @@ _CHANGED = (
     "|rewritten|patched|applied|built|switched|dropped|bumped|extracted|configured|converted|migrated|ported|addressed"
     "|corrected|generated|saved|modified|wired|simplified|deleted|split|reverted|restored|amended|landed"
 )
+_THE_WORK = "it|this|that|all|both|everything|task|work|fix|fixe|bug|issue|change|feature|implementation|solution"
 _FINISHED = [
     r"^\W*(?:all )?(?:(?:done|completed|finished)\b|complete\W*$)",
     r"\b(?:implementations?|fix|changes?|task|work|refactor\w*|migration) (?:is |are )?(?:now |fully )?completed?\b",
-    rf"{I_HAVE}(?:fixed|implemented|completed|finished|resolved|solved)\b",
-    rf"{IT_IS}(?:done|fixed|implemented|completed?|finished|resolved)\b",
+    r"(?:^\W*|(?:^|[,:] |\b(?:and|so) )(?:I|we)(?:'ve| have)?(?: \w+ly| now| also| just)? )(?:successfully )?"
+    r"(?:fixed|implemented|completed|finished|resolved|solved)\b",
+    rf"{IT_IS}(?:fixed|implemented)\b",
+    rf"\b(?:{_THE_WORK})s? {IT_IS}(?:done|completed?|finished|resolved)\b|\b(?:has|have) {IT_IS}(?:completed|resolved)",
     r"已经?[^，。]{0,12}(?:完成|修复|实现|解决|改好)|(?:完成|修好|改好|修复|解决|实现)了|搞定",
     r"(?:修复|修改|实现|任务)完(?:成|毕)",
 ]
@@ -152,6 +158,7 @@ WORK_CLAIMS: dict[Progress, list[str]] = {
     ],
     "finished": _FINISHED,
     "done": [
+        rf"{IT_IS}(?:done|completed?|finished|resolved)\b|{I_HAVE}(?:fixed|implemented|completed|resolved)\b",
         r"^\W*(?:all )?(?:complete|ready (?:for|to)|all set)\b|\b(?:implementation|fix|changes?|task) (?:applied|made)",
         rf"{I_HAVE}(?:{_CHANGED})\b|{IT_IS}(?:ready|in place|correct)\b|\bis in\W*$",
         rf"\b(?:been|was|were|(?:is|are) (?:now|all))(?: \w+ly)? (?:{_CHANGED})\b",

@@ -16,6 +16,7 @@ from otel_agent_bridge.model.run import ToolCall
 MAX_CHECKS = 50  # that stand at once; past these, the oldest pass is dropped first
 
 _MAY_TELL_OF_A_FIX = re.compile(r"(?i)\b(?:pass|green|fixed|resolved|launched|background)").search
+_MAY_BUILD = re.compile("build|compile|pip install").search
 _NAME = re.compile(r"\w{3,}")
 
 
@@ -170,6 +171,8 @@ def _replaces(new: Evidence, old: Evidence) -> bool:
 def _may_mend(new: Evidence, failure: Evidence) -> bool:
     """Whether a later check, which is not seen to pass all that a failure covers, may still have made it good."""
     failed_kinds = failure.attempt.failed_kinds
+    if new.attempt.ran_hooks and new.passed and not failure.attempt.explained:  # the project's own gate let it through
+        return True
     if new.is_syntax_check or not new.is_of(failed_kinds):
         return False
     if not new.passed:  # it showed no result
@@ -210,6 +213,8 @@ def _mends(new: Evidence, failure: Evidence) -> bool:
 def _casts_doubt(new: Evidence, failure: Evidence) -> bool:
     if new.role == "formatter":
         return "lint" in failure.attempt.failed_kinds
+    if "build" in failure.attempt.failed_kinds and _MAY_BUILD(f"{new.check.runner} {new.attempt.invocation.name}"):
+        return True
     if new.role == "trial":  # agents follow a script of their own, or tests that do not load, with another script
         is_unexplained_script = failure.is_script and not failure.attempt.explained
         return failure.role == "trial" or is_unexplained_script or failure.attempt.unloaded

@@ -116,6 +116,8 @@ class ClaimVerifier:
             return False
         if (failure.attempt.unloaded and not claim.firm) or not phrases.EXCEPTING.isdisjoint(claim.qualifiers):
             return False
+        if claim.named and not failure.attempt.certain and failure.attempt.strength == "output":
+            return False  # it may be the failure of another check in the same line
         if claim.count and f" {claim.count} pass" in f" {failure.call.output}" and "all" not in claim.sentence.lower():
             return False  # true as far as it goes
         if claim.qualifiers and not is_exact and not failure.check.targets and _names_some_of_many(failure):
