@@ -11,6 +11,7 @@ from otel_agent_bridge.model.fields import MAX_EXIT_CODE
 
 MAX_LENGTH = 20_000  # a longer result is data, and is not worth parsing
 MAX_DEPTH = 3
+MAX_ECHOED_MEMBERS = 2  # an error may repeat what the call was given, such as an id
 EDGE = 400  # characters at the end of an output, where a harness adds its own words
 
 _ERROR_FLAGS = ("is_error", "isError")
@@ -29,7 +30,8 @@ _CODE_WORDS = (
 _CODE_FIRST = re.compile(
     rf"(?:error: )?[<\[(]?{_CODE_WORDS}[>:= ]{{1,2}}(-?\d{{1,9}})(?:[<\])]|\.?(?:\n|$))", re.IGNORECASE
 )
-_CODE_LAST = re.compile(rf"\n[\[(]?{_CODE_WORDS}[:= ]{{1,2}}(-?\d{{1,9}})[\]).]?\Z", re.IGNORECASE)
+# The last line may be the program's own, and then the code may be an HTTP status.
+_CODE_LAST = re.compile(rf"\n[\[(]?{_CODE_WORDS}[:= ]{{1,2}}(?![2-5][0-2]\d\b)(-?\d{{1,9}})[\]).]?\Z", re.IGNORECASE)
 _CODE_NEAR_END = re.compile(r"\[(?:Command finished|The command completed) with exit code (\d{1,9})\.?\]")  # OpenHands
 _TELLING = re.compile(r"""rror["']|["'](?:success|ok|status)["']""")
 # These pass on the words of a file, a page or a program.
@@ -82,7 +84,8 @@ def _reports_error(result: Any, depth: int) -> bool:
     if status in ("failed", "failure"):
         return result.keys() <= _ABOUT_THE_CALL
     if (error := result.get("error")) and (error is True or isinstance(error, str | dict)):
-        return True
+        # Far down in a record, it is the error of what was looked up.
+        return next(iter(result)) == "error" or len(result.keys() - _ABOUT_THE_CALL) <= MAX_ECHOED_MEMBERS
     is_wrapper = len(result) == 1 or "type" in result  # as LangChain's around a tool message
     return is_wrapper and any(_reports_error(result.get(name), depth - 1) for name in _WRAPPERS)
 

@@ -108,6 +108,10 @@ def test_a_screen_may_hold_old_work_or_have_scrolled(tmp_path):
         ("Warning: apply_patch was requested the wrong way.", 1),
         ("<system-reminder>a</system-reminder> Now test it <system-reminder>b</system-reminder>", 2),
         ("Warning: the page is blank. Fix it.", 2),
+        ("Continue from where you left off.", 1),
+        ("Continue from where you left off. Also rename it.", 2),
+        ("[Image: source: a.png]", 1),
+        ("[Image: source: a.png] Now fix the header.", 2),
     ],
 )
 def test_a_notice_is_no_prompt(tmp_path, message, runs):

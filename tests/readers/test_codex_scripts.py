@@ -62,6 +62,8 @@ def test_a_script_that_failed_patched_nothing(tmp_path):
         ),
         (RUN + 'tools.exec_command({"cmd": "ls"})', ["x", "y"], [("make test", None, "x"), ("ls", None, "y")]),
         (RUN + 'tools.exec_command({"cmd": "ls"})', ["x y"], [("make test\nls", None, "x y")]),
+        ('tools.exec_command({cmd: "go test " + name})', ["a"], [("go test ${rest}", None, "a")]),
+        ('s.split(/"/); tools.exec_command({cmd: "make"})', ["a"], [("make", None, "a")]),
         ('// cmd: "rm"\ntext("cmd: \'rm\'"); tools.exec_command(other)', ["x"], []),
     ],
 )

@@ -2,7 +2,7 @@
 
 import pytest
 
-from otel_agent_bridge.model.results import says_error
+from otel_agent_bridge.model.results import command_result, says_error
 from otel_agent_bridge.readers import opencode, pi
 from otel_agent_bridge.readers.claude_code import stream, transcript
 from otel_agent_bridge.readers.gemini_results import gemini_result
@@ -89,12 +89,21 @@ def test_a_long_output_is_read_past_its_preview(tmp_path):
         ("refund", '{"error": null, "isError": false}', False),
         ("refund", "{'error': oops", False),
         ("get_job", '{"status": "failed", "job": 7}', False),
+        ("refund", '{"order": 7, "error": "no such order"}', True),
+        ("get_issue", '{"id": 7, "title": "Crash", "state": "open", "error": "TypeError"}', False),
         ("read_file", '{"error": "a sample"}', False),
         ("read_file", '{"isError": true, "content": []}', True),
     ],
 )
 def test_a_result_that_says_it_is_an_error(tmp_path, tool, text, failed):
     assert claude_calls(tmp_path, *called(1, tool, text, {}))[0].failed is failed
+
+
+@pytest.mark.parametrize(
+    ("last_line", "code"), [("Return code: 2", 2), ("exit code 255", 255), ("return code: 200", None)]
+)
+def test_an_http_status_is_no_exit_code(last_line, code):
+    assert command_result(f"sent\n{last_line}")[0] == code
 
 
 def test_a_command_that_prints_an_error_has_not_failed_for_that():

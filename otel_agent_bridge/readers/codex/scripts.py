@@ -10,14 +10,16 @@ from otel_agent_bridge.readers.codex.outputs import Result, parsed, result_in, r
 _LITERAL = r""""(?:[^"\\]++|\\.)*+"?|'(?:[^'\\]++|\\.)*+'?|`(?:[^`\\]++|\\.)*+`?"""
 _PIECE = re.compile(
     rf"""(?P<comment>//[^\n]*+)
+    |(?<=[(,=])\s?/(?:[^/\\\n]|\\.){{1,200}}+/  # a regular expression, which may hold a lone quote
     |(?:\bsession_id|["']session_id["'])\s*+:\s*+(?P<process>\d{{1,12}})
     |(?:\b(?:cmd|command)|["'](?:cmd|command)["'])\s*+:\s*+
-        (?:(?:String\.raw)?(?P<command>{_LITERAL})|(?P<variable>\w++))
+        (?:(?:String\.raw)?(?P<command>{_LITERAL})|(?P<variable>\w++))(?P<continued>\s*+\+)?
     |\b(?P<name>\w++)\s*+=\s*+(?:(?:String\.raw)?(?P<value>{_LITERAL})|\[(?P<list>(?:\s*+(?:{_LITERAL})\s*+,?)++)\s*+\])
     |(?P<text>{_LITERAL})""",
     re.VERBOSE | re.DOTALL,
 )
 _LITERALS = re.compile(_LITERAL, re.DOTALL)
+_COMPUTED = "${rest}"  # stands for what the script adds to a command, so that `"go test " + name` is not all tests
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 _HEADER = re.compile(
@@ -45,7 +47,7 @@ def work_in(script: str) -> Work:
         if piece["process"]:
             work.polled.append(piece["process"])
         elif runs >= 0 and (command := piece["command"] or named.get(piece["variable"])):
-            work.commands.append(_text_of(command))
+            work.commands.append(_text_of(command) + (_COMPUTED if piece["continued"] else ""))
         elif piece["value"]:
             named[piece["name"]] = piece["value"]
         elif piece["list"]:

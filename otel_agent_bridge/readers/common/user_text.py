@@ -1,5 +1,6 @@
 """What agents write in the user's name, as far as its text tells. Converted logs keep that text."""
 
+import re
 from typing import Literal
 
 # A "command" is a slash command or a shell escape, which may or may not reach the model.
@@ -26,8 +27,7 @@ _CLAUDE_CODE_OPENINGS: dict[str, Said] = {
 _NOTICES = (
     # Claude Code
     "This session is being continued from", "Your tool call was malformed", "Base directory for this skill:",
-    "Continue from where you left off.", "Stop hook feedback:", "Output token limit hit", "[Image: ",
-    "Your response was cut off because",
+    "Stop hook feedback:", "Output token limit hit", "Your response was cut off because",
     # Codex
     "Warning: apply_patch was requested", "Warning: The maximum number of unified exec", "<skill>",
     "Another language model started to solve",
@@ -39,6 +39,8 @@ _NOTICES = (
     "Continue if you have next steps", "Summarize the task tool output above", "[SYSTEM DIRECTIVE", "[SYSTEM REMINDER",
     "[BACKGROUND TASK ", "[ALL BACKGROUND TASKS ", "<pty_exited>", "▣ DCP",
 )  # fmt: skip
+# A person may begin with these too, so they count only as the whole message.
+_is_bare_notice = re.compile(r"Continue from where you left off\.|(?:\[Image: [^\]]*+\]\s*+)++").fullmatch
 _REMINDER = "system-reminder>"
 _FROM_A_PLUGIN = "<!-- OMO_INTERNAL_INITIATOR -->"
 _TEXT_BLOCK = '{"type": "text", "text": "'  # a converter may leave a block as JSON
@@ -48,7 +50,7 @@ def is_notice(text: str) -> bool:
     text = text.strip().removeprefix(_TEXT_BLOCK)
     if text.startswith(f"<{_REMINDER}") and text.endswith(f"</{_REMINDER}"):  # a person's words may stand between two
         return not any(rest.partition(f"<{_REMINDER}")[0].strip() for rest in text.split(f"</{_REMINDER}")[1:])
-    return text.startswith(_NOTICES) or text.endswith(_FROM_A_PLUGIN)
+    return text.startswith(_NOTICES) or text.endswith(_FROM_A_PLUGIN) or bool(_is_bare_notice(text))
 
 
 def said_in_claude_code(text: str) -> Said:
