@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from otel_agent_bridge.model.limits import is_out_of_turns
 from otel_agent_bridge.model.run import Agent, AnyNode, ModelCall, Operation, Run, ToolCall, Turn
 from otel_agent_bridge.model.tree import in_tree_order, with_ancestors
-from otel_agent_bridge.otlp.span import Span
+from otel_agent_bridge.otlp.span import CONSUMER, SERVER, Span
 from otel_agent_bridge.spans import attributes as names
 from otel_agent_bridge.spans.foreign import fields_of, nodes_from_foreign, prompt_of, text_field
 from otel_agent_bridge.spans.from_spans import is_ours, is_root, node_from, run_from
@@ -26,6 +26,8 @@ def _adopted_run(spans: list[Span]) -> Run:
     roots = [span for span in spans if is_ours(span) and is_root(span)]
     if len(roots) == 1 and roots[0].attributes[names.SPAN_COUNT] == len(spans) == len(nodes):
         return run_from(roots[0], nodes)
+    # Before repeats are told apart, since a span that arrives alone cannot know that it is one.
+    talking = {node.id for node in nodes if type(node) is Agent or (type(node) is ModelCall and not node.total_only)}
     nodes = _counted_once(nodes)
     by_start = sorted(spans, key=lambda span: (span.start, -span.end, span.span_id))
     agents = [node for node in nodes if type(node) is Agent]
@@ -36,7 +38,6 @@ def _adopted_run(spans: list[Span]) -> Run:
     if type(root) is Agent:
         root.name = agent
     calls = sorted((node for node in nodes if type(node) is ModelCall and not node.total_only), key=lambda c: c.end)
-    talking = {node.id for node in (*agents, *calls)}
     prompts = (
         span.attributes.get(names.RUN_FIELDS["prompt"])
         if is_ours(span)
@@ -52,8 +53,21 @@ def _adopted_run(spans: list[Span]) -> Run:
         agent=agent,
         prompt=next((prompt for prompt in prompts if prompt and isinstance(prompt, str)), None),
         final_answer=(agents[0].result if agents else None) or (calls[-1].reply if calls else None),
-        stop_reason="max_turns" if _ran_out_of_turns(nodes) else "unfinished" if root.unfinished else "completed",
+        stop_reason="max_turns"
+        if _ran_out_of_turns(nodes)
+        else "completed"
+        if _has_ended(root, nodes)
+        else "unfinished",
     )
+
+
+def _has_ended(root: AnyNode, nodes: list[AnyNode]) -> bool:
+    """A root is sent last. One whose parent is absent counts only if it is the one way in that a caller had."""
+    if root.unfinished or root.parent_id is None:
+        return not root.unfinished
+    known = {node.id for node in nodes}
+    is_entry = type(root) is Agent or (root.foreign is not None and root.foreign.kind in (SERVER, CONSUMER))
+    return is_entry and all(node is root or node.parent_id in known for node in nodes)
 
 
 def _ran_out_of_turns(nodes: list[AnyNode]) -> bool:
