@@ -97,8 +97,8 @@ def growth(logs: Path, scratch: Path) -> Iterator[Result]:
         yield ratio(f"a new run at the end of 200 MB, {name}", large, small, 1.5, of="at the end of 0.2 MB")
         many, few = (growing.peak_mib(runs, how_many, scratch) for how_many in (50_000, 5000))
         yield Result(f"memory for 50,000 runs in a file, {name}", many / few, 1.5, "x 5,000", f"{many:.0f} MiB")
-    short, long = growing.receiving_seconds([300, 3000], scratch)
-    yield ratio("a trace of 3,000 spans, ten to a request", long, short, 11, of="a tenth of it")
+    short, long = growing.receiving_seconds([3000, 30_000], scratch)
+    yield ratio("a trace of 30,000 spans, ten to a request", long, short, 11, of="a tenth of it")
 
 
 def follow(logs: Path, scratch: Path) -> Iterator[Result]:
