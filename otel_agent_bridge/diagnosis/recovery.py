@@ -80,8 +80,13 @@ def _unmended(calls: list[ToolCall]) -> list[ToolCall]:
     if not failed:
         return []
     later = [call for call in calls if call.end > failed[0].end and not call.error_class]
-    last_success = {program: call.end for call in later for program in _programs_of(call)}
-    return [c for c in reversed(failed) if any(last_success.get(program, 0) <= c.end for program in _programs_of(c))]
+    last_success = {program: call for call in later for program in _programs_of(call)}
+    return [c for c in reversed(failed) if not all(_is_retry(last_success.get(name), c) for name in _programs_of(c))]
+
+
+def _is_retry(call: ToolCall | None, failed: ToolCall) -> bool:
+    """What began while a background job was still running is other work."""
+    return call is not None and call.end > failed.end and not (failed.background and call.start < failed.end)
 
 
 def _is_harmless(call: ToolCall) -> bool:

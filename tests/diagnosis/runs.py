@@ -33,9 +33,10 @@ def examined(node, settings=Settings()):  # noqa: B008
 
 
 def concluded(*nodes, answer=None, diagnosis=None, at=0, root=None, **fields):
-    """A run of these nodes, one after another."""
+    """A run of these nodes, one after another unless given an end."""
     for place, node in enumerate(nodes):
-        node.id, node.start, node.end = node.id or f"{at}.{place}", at + 2 * place + 1, at + 2 * place + 2
+        node.id, node.start = node.id or f"{at}.{place}", at + 2 * place + 1
+        node.end = node.end or node.start + 1
     top = Agent(id="root", parent_id=None, start=at, end=at + 2 * len(nodes) + 1, **root or {})
     fields = {"run_id": f"run{at}", "stop_reason": "completed"} | fields
     run = Run(trace_id="trace", root_id="root", nodes=[top, *nodes], final_answer=answer, **fields)

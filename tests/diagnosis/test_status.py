@@ -27,6 +27,13 @@ def blocked():
         ([bash("pytest", 124)], "Here is what I found.", "failed", "timeout"),
         ([bash("./job", 3), tool("poll")], "The job failed with exit code 3.", "failed", "command_failed"),
         ([bash("./job", 3, background=True), bash("sleep 1")], "The job failed.", "failed", "command_failed"),
+        (
+            [bash("./job 1", 3, background=True, end=4), bash("./job 2", end=5)],
+            "It failed.",
+            "failed",
+            "command_failed",
+        ),
+        ([bash("./job", 3, background=True), bash("./job")], "The job failed once.", "success", None),
         ([bash("./job", 3)], "任务失败了。", "failed", "command_failed"),
         ([bash("./job", 3), bash("./job")], "The job failed once.", "success", None),
         ([bash("ls old", 2), edit()], "Logins failed as the key was wrong. I changed it.", "success", None),
