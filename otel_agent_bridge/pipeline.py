@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from otel_agent_bridge.diagnosis import Diagnosis
 from otel_agent_bridge.diagnosis.status import apply_strict
-from otel_agent_bridge.model.ids import derive_run_id
 from otel_agent_bridge.model.run import AnyNode, ModelCall, Run
 from otel_agent_bridge.pricing import PriceList
 from otel_agent_bridge.privacy import Privacy
@@ -42,10 +41,9 @@ class Pipeline:
         """Decide the outcome of a run whose nodes are examined, unless its spans already gave one."""
         if not run.concluded:
             root = run.root
-            own_error, session_id = root.error_class, run.session_id
-            run.session_id = session_id and derive_run_id(session_id)  # it is remembered, and not yet masked
+            own_error = root.error_class
             self._diagnosis.conclude(run)
-            run.session_id, run.concluded = session_id, True
+            run.concluded = True
             if root.foreign:  # more of its trace may arrive, and then the outcome is decided afresh
                 root.error_class = own_error
             elif run.stop_reason != "unfinished":

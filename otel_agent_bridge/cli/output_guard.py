@@ -12,6 +12,9 @@ from otel_agent_bridge.settings import home
 from otel_agent_bridge.sources.detect import detect
 from otel_agent_bridge.sources.locate import STDIN, locate
 
+OWN_FILES = ("store.db", "ledger.db", "settings.toml")
+SIDECAR = "agent-*.meta.json"  # beside a subagent's file; it is read, but is no log by itself
+
 
 def check_output(output: Path | None, names: Sequence[str], *, keeps_spans: bool = False) -> None:
     """With `keeps_spans`, the output has all that was read, so it may replace a span file in a folder of sources."""
@@ -19,8 +22,8 @@ def check_output(output: Path | None, names: Sequence[str], *, keeps_spans: bool
         return
     sources = locate(names, Notices())
     named = [file.path for file in sources.files if not file.folder]
-    named += [Path("/dev/stdin")] * sources.stdin + [home() / "store.db", home() / "ledger.db"]
-    if any(path.exists() and output.samefile(path) for path in named):
+    named += [Path("/dev/stdin")] * sources.stdin + [home() / name for name in OWN_FILES]
+    if output.match(SIDECAR) or any(path.exists() and output.samefile(path) for path in named):
         raise UsageError(f"{output} is also a source; write to another file.")
     with suppress(SourceError, UnreadableError), Log.open(output, Notices()) as log:
         if (detected := detect(log)) and not callable(detected):

@@ -17,6 +17,7 @@ from otel_agent_bridge.errors import AgentTraceError
 from otel_agent_bridge.model.identity import Completeness, Copy
 from otel_agent_bridge.model.ids import derive_span_id
 from otel_agent_bridge.settings import home
+from otel_agent_bridge.store import open_store
 from otel_agent_bridge.store.checkpoints import CHECKPOINT_TABLES, Checkpoints
 from otel_agent_bridge.store.database import (
     connect,
@@ -38,6 +39,7 @@ _FORMAT_1 = """
 _FORMAT_2 = f"""
     DROP TABLE files;
     ALTER TABLE runs ADD COLUMN credential TEXT;
+    CREATE INDEX runs_of_format_1 ON runs (destination) WHERE credential IS NULL;
     CREATE TABLE projects (address TEXT, credential TEXT, destination TEXT NOT NULL, PRIMARY KEY (address, credential));
     CREATE TABLE credits (destination TEXT, session TEXT, amounts BLOB NOT NULL, PRIMARY KEY (destination, session));
     {INDEX_TABLES};
@@ -53,11 +55,18 @@ def _format_1(database: sqlite3.Connection) -> None:
 
 
 def _format_2(database: sqlite3.Connection) -> None:
-    """Format 1 knew a run only by its id, which every later copy has among its match keys."""
+    """Format 1 knew a run only by its id. If it was stored too, the store has the keys that other formats share."""
     execute_all(database, _FORMAT_2)
+    stored: dict[str, Copy] = {}
+    if run_ids := [run_id for (run_id,) in database.execute("SELECT run_id FROM runs")]:
+        with suppress(AgentTraceError), open_store() as store:
+            stored = RunIndex(store.database).get(run_ids)
     for destination, run_id, packed in database.execute("SELECT destination, run_id, sent FROM runs"):
         with suppress(msgspec.DecodeError, TypeError):
-            RunIndex(database, destination).put(run_id, Copy(run_id, Completeness(*_decode(packed).work), rules=1))
+            copy = Copy(run_id, Completeness(*_decode(packed).work), rules=1)
+            if same := stored.get(run_id):
+                copy.covers, copy.covered_by = same.covers, same.covered_by
+            RunIndex(database, destination).put(run_id, copy)
 
 
 MIGRATIONS = (_format_1, _format_2)
@@ -74,6 +83,11 @@ class Ledger:
         self._destination, self._credential = (endpoint.key, endpoint.credential) if endpoint else ("", "")
         with self.writing():
             self._is_vouched_for = bool(endpoint and self._choose_project(endpoint))
+            named = self._execute("SELECT destination FROM projects WHERE address = ?", (self._destination,))
+            self._possible_projects = set() if self._is_vouched_for else {self._destination, *(n for (n,) in named)}
+            # Format 1 did not record the credential, so the first one since stands for it.
+            statement = "UPDATE runs SET credential = ? WHERE destination = ? AND credential IS NULL"
+            self._execute(statement, (self._credential, self._destination))
         self.index = RunIndex(database, self._destination)
 
     @classmethod
@@ -104,19 +118,23 @@ class Ledger:
         with reported(self._path), transaction(self._database):
             yield
 
-    def sent(self, run_id: str) -> tuple[Sent, bool]:
-        """And whether it went under another credential, which may have led to another project."""
-        query = "SELECT sent, credential FROM runs WHERE destination = ? AND run_id = ?"
-        if not (row := self._execute(query, (self._destination, run_id)).fetchone()):
-            return Sent(), False
+    def sent(self, run_id: str) -> Sent:
+        query = "SELECT sent FROM runs WHERE destination = ? AND run_id = ?"
+        row = self._execute(query, (self._destination, run_id)).fetchone()
         try:
-            return _decode(row[0]), not (self._is_vouched_for or row[1] in (None, self._credential))
+            return _decode(row[0]) if row else Sent()
         except (msgspec.DecodeError, TypeError):
             raise AgentTraceError(f"The ledger's record of run {run_id} is damaged; --force sends it again.") from None
 
+    def is_ambiguous(self, run_id: str) -> bool:
+        """Whether it went to this address only under other credentials, which may or may not lead to this project."""
+        query = "SELECT credential FROM runs WHERE destination = ? AND run_id = ?"
+        used = [row[0] for project in self._possible_projects for row in self._execute(query, (project, run_id))]
+        return bool(used) and self._credential not in used
+
     def record(self, run_id: str, sent: Sent) -> None:
         statement = """INSERT INTO runs VALUES (?, ?, ?, ?) ON CONFLICT (destination, run_id)
-                       DO UPDATE SET sent = excluded.sent, credential = coalesce(credential, excluded.credential)"""
+                       DO UPDATE SET sent = excluded.sent"""
         self._execute(statement, (self._destination, run_id, _encode(sent), self._credential))
 
     def forget(self, run_id: str) -> None:
@@ -162,6 +180,7 @@ class Ledger:
             for table, scope in ("copies", "scope"), ("match_keys", "scope"), ("runs", "destination"):
                 self._execute(f"UPDATE OR IGNORE {table} SET {scope} = ?1 WHERE {scope} = ?2 AND {moved}", values)
             self._execute("DELETE FROM runs WHERE destination = ?2 AND credential = ?3", values)
+            self._execute("DELETE FROM checkpoints WHERE scope = ?", (self._destination,))
         self._destination = chosen
         return True
 

@@ -1,6 +1,7 @@
 """An OTLP endpoint as a sink. What is held back or does not get through waits here, and no failure stops the loop."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -43,7 +44,7 @@ class OtlpSink(Sink):
         self._waiting: dict[str, _Waiting] = {}  # by the id of each of those
         self._cut_off: dict[str, int] = {}  # likewise: its file has gone, so from then on it is not held back
         self._failed: set[bytes] = set()  # units
-        self._ambiguous: set[bytes] = set()
+        self._lesser: set[bytes] = set()  # units with a run that went, or did not, as another unit's copy
         self._next_at = LATEST
         self._failures, self._not_before = 0, 0.0
         self._said: set[str] = set()
@@ -51,7 +52,8 @@ class OtlpSink(Sink):
     @contextmanager
     def round(self) -> Iterator[Checkpoints | None]:
         job = self._job
-        yield None if self._is_file or job.dry_run else self._sender.ledger.checkpoints(job.config(job.outbound))
+        is_remembered = not (self._is_file or job.dry_run)
+        yield self._sender.ledger.checkpoints(job.config(job.outbound)) if is_remembered else None
 
     def write(self, batch: Batch) -> None:
         now = time.time_ns()
@@ -63,12 +65,15 @@ class OtlpSink(Sink):
             offers = (self._offer(entry, partial(batch.run, entry), batch) for entry in batch.runs)
             with self._job.progress("Sending", len(batch.runs)) as advance:
                 result = self._send((offer for offer in offers if advance(1) or True), self._job.retry_for)
+        kept = Counter[bytes]()
         for entry in batch.runs:
+            kept[entry.copy.unit] += 1
             if self._job.live or self._note(entry, result):
                 self._runs.add(replace(entry, packed=batch.file.payload(entry, pack_run)))
             if self._job.live:
                 self._waiting[entry.copy.id] = _Waiting(entry.copy.unit, True, 0)
                 self._cut_off.pop(entry.copy.id, None)
+        self._lesser.update(batch.copies - kept)
         self._summarise()
         self.tick()
 
@@ -78,7 +83,8 @@ class OtlpSink(Sink):
             return
         now = time.time_ns()
         result = self._send_waiting({run_id for run_id, waiting in self._waiting.items() if waiting.due <= now}, 0)
-        for problem in [problem for problem in (*result.errors, *result.warnings) if problem not in self._said]:
+        problems = *result.errors, *result.warnings, *result.ambiguity(self._sender.name)
+        for problem in [problem for problem in problems if problem not in self._said]:
             is_kept = result.retryable_runs and problem in result.errors
             self._job.warn(f"{problem} What it lacks is kept for later." if is_kept else problem)
             self._said.add(problem)
@@ -98,7 +104,7 @@ class OtlpSink(Sink):
             self._send_waiting(set(self._waiting), self._job.retry_for)
 
     def lacks(self, unit: bytes) -> bool:
-        return unit in self._failed or unit in self._ambiguous
+        return unit in self._failed or bool(self._failed and unit in self._lesser)
 
     def undelivered(self, unit: bytes) -> Iterator[Run]:
         failed = {run_id for run_id, waiting in self._waiting.items() if waiting[:2] == (unit, True)}
@@ -131,8 +137,6 @@ class OtlpSink(Sink):
     def _note(self, entry: Entry, result: SendResult) -> bool:
         """Whether the run has to wait."""
         run_id, unit, now = entry.copy.id, entry.copy.unit, time.time_ns()
-        if run_id in result.ambiguous_runs:
-            self._ambiguous.add(unit)
         if run_id in result.failed_runs:
             pause = 0 if result.stopped_by else round(back_off(self._failures + 3) * SECOND)
             self._waiting[run_id] = _Waiting(unit, True, now + pause if run_id in result.retryable_runs else LATEST)

@@ -40,20 +40,22 @@ class SendResult:
     def problems(self, name: str) -> list[str]:
         """Why not everything is known to be at the endpoint with this name. Empty if it is."""
         problems = list(self.errors)
-        if self.undelivered and not problems:
+        if self.undelivered and not (problems or self.ambiguous_runs):
             problems.append(f"{name} refused spans earlier on.")
         if self.rejected:
             problems.append(
                 f"{self.rejected:,} of the spans were lost: OTLP does not say which, and forbids repeating the request."
                 " Once the cause is put right, --force sends the runs again."
             )
-        if count := len(self.ambiguous_runs):
-            problems.append(
-                f"{count:,} of these runs went to {name} before, under another credential, so they may be in another"
-                f" project. If it is the same project, add --project {DEFAULT_PROJECT}; if not, give this one a name"
-                " with --project NAME. The answer is remembered for this credential."
-            )
-        return problems
+        return problems + self.ambiguity(name)
+
+    def ambiguity(self, name: str) -> list[str]:
+        question = (
+            f"Some of these runs went to {name} before, under another credential, so they may be in another project."
+            f" If it is the same project, add --project {DEFAULT_PROJECT}, or the name that you gave it; if not, give"
+            " this one a name with --project NAME. The answer is remembered for this credential."
+        )
+        return [question] if self.ambiguous_runs else []
 
     def follow_with(self, later: "SendResult") -> None:
         """The same runs are offered again and again, so only what left adds up."""

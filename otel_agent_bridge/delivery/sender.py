@@ -154,14 +154,17 @@ class Sender:
             for run_id in {match.run_id, *match.absorbed} - self._forced:
                 self.ledger.forget(run_id)
             self._forced.update((copy.id, match.run_id))
-        sent, is_ambiguous = self.ledger.sent(match.run_id)
+        sent = self.ledger.sent(match.run_id)
+        is_ambiguous = self._forced is None and self.ledger.is_ambiguous(match.run_id)
         delivery = _Delivery(offer, match.run_id, sent, self._outbound)
         due = self._due(delivery, match)
         run, chosen = delivery.run, due
         result.already += len(run.states) - len(due)
         result.runs_in_doubt += bool(sent.in_doubt)
-        if is_ambiguous and len(due) < len(run.states):
+        if is_ambiguous:  # what is due depends on the answer
             result.ambiguous_runs.add(copy.id)
+            self._fail([_Piece(delivery, due, b"")])
+            return []
         if held := due.keys() & (due if offer.hold_all else run.open if offer.hold_open else ()):
             chosen = {span_id: state for span_id, state in due.items() if span_id not in held}
             result.held += len(held)
@@ -179,7 +182,7 @@ class Sender:
         run, sent, copy = delivery.run, delivery.sent, delivery.offer.copy
         freed = []
         for run_id in match.absorbed:
-            freed += [state.amounts for state in self.ledger.sent(run_id)[0].states.values()]
+            freed += [state.amounts for state in self.ledger.sent(run_id).states.values()]
             self.ledger.forget(run_id)
         replaced = revisions.replaced_spans(run, sent)
         if is_news := _is_news(copy, run, match, sent, bool(replaced)):

@@ -11,6 +11,7 @@ from otel_agent_bridge.diagnosis.results import Attempt
 from otel_agent_bridge.diagnosis.runners import REPORTED_ACTIONS
 from otel_agent_bridge.diagnosis.table import Evidence
 from otel_agent_bridge.diagnosis.wording import as_quoted
+from otel_agent_bridge.model.ids import derive_run_id
 from otel_agent_bridge.model.run import Run, ToolCall
 
 REMEMBERED_SESSIONS = 256
@@ -32,12 +33,13 @@ class Sessions:
         """The run's evidence, after what the session's earlier runs left. It is remembered for the next run."""
         if run.session_id is None:
             return EvidenceLog(run, [])
-        runs = self._left.pop(run.session_id, {})
+        session = derive_run_id(run.session_id)  # it is saved, and not yet masked
+        runs = self._left.pop(session, {})
         runs.pop(run.run_id, None)
         start = run.start
         log = EvidenceLog(run, next((left.evidence for left in reversed(runs.values()) if left.start <= start), []))
         runs[run.run_id] = Left(start, _summary(log))
-        self._left[run.session_id] = runs
+        self._left[session] = runs
         if len(runs) > REMEMBERED_RUNS:
             del runs[next(iter(runs))]
         if len(self._left) > REMEMBERED_SESSIONS:

@@ -111,6 +111,9 @@ def replaces(new: Copy, old: Copy) -> bool:
         progress = now.calls - then.calls, new.end - old.end
         if new.unit == old.unit and min(progress) >= 0 and (any(progress) or now.texts >= then.texts):
             return True
+    if new.from_log and not old.unit and new.rules > old.rules and new.end == old.end:
+        # Format 1 did not say which unit a run was from. Newer rules may count fewer tokens in the same work.
+        then = replace(then, tokens=min(now.tokens, then.tokens))
     return (now, old.session_id, new.end - new.start) >= (then, new.session_id, old.end - old.start)
 
 

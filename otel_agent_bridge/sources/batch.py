@@ -4,6 +4,7 @@ import os
 import sqlite3
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -162,6 +163,7 @@ class Batch:
         self.restarted: set[bytes] = set()  # the units that are gone, or that were read from their start again
         self.unreadable: set[bytes] = set()  # those that could not be read whole
         self.open_units: set[bytes] = set()  # those with a run that may still be going
+        self.copies = Counter[bytes]()  # how many each unit gave, kept or not
         self._began = time.time_ns()
         self.skipped = 0  # logs that are unchanged
         self.resumed = 0  # logs of which only the end was read
@@ -174,6 +176,7 @@ class Batch:
         self.runs.close()
 
     def add(self, entry: Entry) -> None:
+        self.copies[entry.copy.unit] += 1
         self.runs.add(entry)
         if max(entry.open_until, entry.unclaimed_until) > self._began:
             self.open_units.add(entry.copy.unit)

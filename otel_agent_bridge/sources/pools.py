@@ -5,6 +5,7 @@ is read with those that it shares an id with, and with no others.
 """
 
 import os
+import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -38,6 +39,10 @@ if TYPE_CHECKING:
     from otel_agent_bridge.readers.events.files import LoggedRun
 
 RECENT_LINKS = 4096
+STATES_PER_TRANSACTION = 4096
+
+# The parts of a name that rotation adds or moves: a number, a date, an extension.
+_ROTATION_PART = re.compile(rb"\.(?:jsonl?|ndjson|log|gz|zst|old|bak)?[\d_:T-]*(?=\.|$)")
 
 _unpack_spans = msgspec.msgpack.Decoder(tuple[int, list[Span]]).decode
 
@@ -113,17 +118,14 @@ class EventFiles:
     def entries(self, file: TempRunFile) -> Iterator[Entry]:
         self._read_the_rest()
         pipeline, memory, read_at = self._pipeline, self._memory, time.time_ns()
-        sessions = f"sessions/{memory.config.hex() if memory else ''}"
         pipeline.forget_sessions()
-        if evidence := self._state(sessions)[1]:
-            pipeline.restore_sessions(evidence)
         for logged in self._pool.runs():
             if (reading := next((number for number in logged.firsts if number in self._asked), None)) is None:
                 continue
             task, result, modified = self._asked[reading]
             link = _head_key(logged, task.file)
             for run in Assembler(anchor=0).runs(logged.events(self._head(logged, link))):
-                entry = file.add(pipeline.prepare(stamp_origin(run, None, task.file.unit, read_at)))
+                entry = file.add(self._prepared(stamp_origin(run, None, task.file.unit, read_at)))
                 entry.open_until = self._waiting.open_until(task.file, run, [modified], self._pool.latest[reading])
                 if (
                     entry.open_until
@@ -134,7 +136,24 @@ class EventFiles:
                 self._keep_head(run, logged, link)
                 yield entry
         if memory:
-            memory.keep(self._states | {sessions: (0, pipeline.save_sessions())})
+            memory.keep(self._states)
+
+    def _prepared(self, run: Run) -> Run:
+        """Each session's evidence is kept by itself, so that it is deleted with that session's runs and no others."""
+        pipeline, memory = self._pipeline, self._memory
+        if not (memory and run.session_id):
+            return pipeline.prepare(run)
+        key = derive_run_id(f"sessions/{memory.config.hex()}/{run.session_id}")
+        latest, evidence = self._state(key)
+        pipeline.forget_sessions()
+        if evidence:
+            pipeline.restore_sessions(evidence)
+        pipeline.prepare(run)
+        if len(self._states) >= STATES_PER_TRANSACTION:
+            memory.keep(self._states)
+            self._states.clear()
+        self._states[key] = max(latest, run.start), pipeline.save_sessions()
+        return run
 
     def _read_the_rest(self) -> None:
         """Add what the runs in hand have in other files, or further up in their own."""
@@ -190,7 +209,7 @@ class EventFiles:
 def _head_key(logged: "LoggedRun", file: Input) -> str:
     """With no run id, only the name ties `events.jsonl` to `events.jsonl.1` or `events.1.gz`."""
     folder, name = os.path.split(file.unit)
-    return derive_run_id(f"head/{logged.run_id or (folder, name.partition(b'.')[0])}")
+    return derive_run_id(f"head/{logged.run_id or (folder, _ROTATION_PART.sub(b'', name))}")
 
 
 def linked_traces(

@@ -81,7 +81,9 @@ def resume(log: Log, task: Task, result: FileResult) -> Saved | None:
     if last and (saved := last.saved):
         earlier = {part: last.stamps[part] for part in last.parts[: saved.parts]} | dict.fromkeys(saved.absent, MISSING)
         before, now = last.stamps[unit], result.checkpoint.stamps[unit]
-        is_appended_to = now == before or now[1] > before[1]
+        is_appended_to = now == before or (
+            now[1] > before[1] and now[3] == before[3]
+        )  # an editor puts a new file there
         if is_appended_to and all(stamp(part) == was for part, was in earlier.items()) and log.seek(saved.position):
             log.parts += last.parts[: saved.parts]
             log.watched |= earlier
@@ -140,7 +142,7 @@ class UnitReader:
         for run in Assembler(saved.anchor if saved else log.modified, note_point).runs(events):
             run.origin.is_part, run.origin.size = is_part, (task.file.size, log.files_found)
             entry = self._file.add(pipeline.prepare(stamp_origin(run, detected, unit, read_at)))
-            modified = chain([log.modified], (at for at, _, _ in log.watched.values()))
+            modified = chain([log.modified], (at for at, *_ in log.watched.values()))
             entry.open_until = self._waiting.open_until(task.file, run, modified)
             entry.unclaimed_until = (checkpoint.growing_until or 0) if is_part else 0
             entry.is_restated = task.is_restated

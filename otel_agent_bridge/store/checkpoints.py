@@ -7,23 +7,29 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import starmap
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from otel_agent_bridge.files.streams import Stamp
 from otel_agent_bridge.model.position import Position
 from otel_agent_bridge.store.database import connect, execute_all, reported, transaction
 
+# `at` is the age of a row's masked text, and null if it has none.
 CHECKPOINT_TABLES = """
     CREATE TABLE checkpoints (
-        unit BLOB, scope TEXT, config BLOB NOT NULL, at INTEGER NOT NULL, checkpoint BLOB, PRIMARY KEY (unit, scope)
+        unit BLOB, scope TEXT, config BLOB NOT NULL, at INTEGER, checkpoint BLOB, PRIMARY KEY (unit, scope)
     );
+    CREATE INDEX checkpoints_by_age ON checkpoints (at);
     CREATE TABLE links (link TEXT, scope TEXT, unit BLOB, position BLOB, PRIMARY KEY (link, scope, unit)) WITHOUT ROWID;
     CREATE INDEX links_by_unit ON links (unit);
-    CREATE TABLE states (key TEXT, scope TEXT, at INTEGER NOT NULL, state BLOB, PRIMARY KEY (key, scope))
+    CREATE TABLE states (key TEXT, scope TEXT, at INTEGER NOT NULL, state BLOB, PRIMARY KEY (key, scope));
+    CREATE INDEX states_by_age ON states (at)
 """
 LINKS_PER_TRANSACTION = 4096
 
@@ -68,6 +74,7 @@ class Checkpoints:
         self._path = path
         self._scope, self.config = scope, config
         self.others: list[Checkpoints] = []  # those of the other sinks, which get the same links and states
+        self._oldest = 0
         self._new_links: list[tuple[str, bytes, bytes]] = []
 
     def get(self, unit: bytes) -> Checkpoint | None:
@@ -78,13 +85,15 @@ class Checkpoints:
             return None
 
     def save(self, checkpoints: dict[bytes, Checkpoint]) -> None:
-        rows = (
-            (unit, self._scope, self.config, checkpoint.stamps[unit][0], _encode(checkpoint))
-            for unit, checkpoint in checkpoints.items()
-        )
         if checkpoints:
             with self._writing():
+                rows = starmap(self._row, checkpoints.items())
                 self._database.executemany("REPLACE INTO checkpoints VALUES (?, ?, ?, ?, ?)", rows)
+
+    def _row(self, unit: bytes, checkpoint: Checkpoint) -> tuple[object, ...]:
+        if (modified := checkpoint.stamps[unit][0]) < self._oldest:
+            checkpoint = replace(checkpoint, saved=None)
+        return unit, self._scope, self.config, modified if checkpoint.saved else None, _encode(checkpoint)
 
     def linked(self, link: str) -> dict[bytes, Position | None]:
         """The files that have some of a run or a trace, each with the first record of it."""
@@ -106,13 +115,14 @@ class Checkpoints:
             self._share("DELETE FROM links WHERE scope = ? AND unit = ?", [(unit,)])
 
     def state(self, key: str) -> tuple[int, bytes | None]:
-        """What `keep` was last given for this key."""
-        rows = self._select("SELECT at, state FROM states WHERE key = ? AND scope = ?", key, self._scope)
-        return next(iter(rows), (0, None))
+        """What `keep` was last given for this key, here or at a sink that an earlier export went to alone."""
+        query = "SELECT at, state FROM states WHERE key = ? AND scope = ?"
+        rows = [row for each in (self, *self.others) for row in each._select(query, key, each._scope)]
+        return max(rows, key=itemgetter(0), default=(0, None))
 
     def keep(self, states: dict[str, tuple[int, bytes | None]]) -> None:
         """Each is masked, and is deleted with the runs of its time."""
-        rows = [(key, *state) for key, state in states.items()]
+        rows = [(key, *state) for key, state in states.items() if state[0] >= self._oldest]
         self._share("REPLACE INTO states (scope, key, at, state) VALUES (?, ?, ?, ?)", rows)
 
     def _share(self, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
@@ -120,13 +130,19 @@ class Checkpoints:
             with each._writing():
                 each._database.executemany(statement, [(each._scope, *row) for row in rows])
 
-    def prune(self, before: int, units: Iterable[bytes] = ()) -> None:
-        """Forget these units, and all that is from before this instant."""
-        self._select("PRAGMA secure_delete = ON")
+    def prune(self, before: int) -> None:
+        """Delete the text from before this instant, and take no more of it."""
+        self._oldest = before
+        for table in ("checkpoints", "states") if before else ():
+            if self._select(f"SELECT 1 FROM {table} WHERE at < ? LIMIT 1", before):
+                self._select("PRAGMA secure_delete = ON")
+                with self._writing():
+                    self._database.execute(f"DELETE FROM {table} WHERE at < ?", (before,))
+                self._select("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def forget(self, units: Iterable[bytes]) -> None:
         with self._writing():
             self._database.executemany("DELETE FROM checkpoints WHERE unit = ?", [(unit,) for unit in units])
-            for table in ("checkpoints", "states"):
-                self._database.execute(f"DELETE FROM {table} WHERE at < ?", (before,))
 
     def _select(self, query: str, *values: object) -> list[Any]:
         with reported(self._path):

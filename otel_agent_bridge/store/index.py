@@ -82,9 +82,12 @@ class RunIndex:
         if keys := self._keys(run_id, copy):
             self._database.executemany("REPLACE INTO match_keys VALUES (?, ?, ?, ?)", keys)
 
+    def get(self, run_ids: list[str]) -> dict[str, Copy]:
+        query = "SELECT run_id, copy FROM json_each(?2) CROSS JOIN copies ON scope = ?1 AND run_id = value"
+        return self._copies(query, (self._scope, msgspec.json.encode(run_ids).decode()))
+
     def remove(self, run_id: str) -> None:
-        query = "SELECT run_id, copy FROM copies WHERE scope = ? AND run_id = ?"
-        self._delete(run_id, self._copies(query, (self._scope, run_id)).get(run_id))
+        self._delete(run_id, self.get([run_id]).get(run_id))
 
     def known_as(self, prefix: str) -> list[str]:
         """The runs that had or cover an id that starts with this."""

@@ -177,15 +177,19 @@ class Store:
         oldest = self._settings.oldest_kept()
         if oldest and self.database.execute("SELECT 1 FROM runs WHERE start < ?", (oldest,)).fetchone():
             self.prune(oldest)
+        Checkpoints(self.database, self.path).prune(oldest)
         return oldest
 
     def prune(self, before: int, *, dry_run: bool = False) -> int:
         """Delete the runs that started before this instant, with their ratings, and return how many there were."""
         query = "SELECT run_id, unit FROM runs LEFT JOIN origins ON run = id WHERE start < ?"
         old = self.query(query, (before,)).fetchall()
+        checkpoints = Checkpoints(self.database, self.path)
+        if not dry_run:
+            checkpoints.prune(before)
         if old and not dry_run:
             self.database.execute("PRAGMA secure_delete = ON")  # retention means that the text is gone from the file
-            Checkpoints(self.database, self.path).prune(before, {unit for _, unit in old})
+            checkpoints.forget({unit for _, unit in old})
             for first in range(0, len(old), RUNS_PER_TRANSACTION):
                 with writing(self.database) as writer:
                     for run_id, _ in old[first : first + RUNS_PER_TRANSACTION]:

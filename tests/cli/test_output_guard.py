@@ -18,7 +18,8 @@ def test_no_source_is_written_over(cli, tmp_path, command):
     (link := tmp_path / "link").symlink_to(transcript)
     cli.run("export", transcript, "-o", spans := tmp_path / "spans.jsonl", "--store")
     cases = (transcript, transcript), (transcript, link), (transcript, part), (transcript.parent, transcript)
-    for source, output in (*cases, (spans, spans), (EXAMPLES, home() / "store.db")):
+    (sidecar := part.with_suffix(".meta.json")).write_text("{}")
+    for source, output in (*cases, (transcript, sidecar), (spans, spans), (EXAMPLES, home() / "store.db")):
         before = output.read_bytes()
         assert "write to another file" in cli.run(*command, output, source, status=2).stderr
         assert output.read_bytes() == before

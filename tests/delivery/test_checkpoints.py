@@ -167,3 +167,35 @@ def test_a_link_leads_to_no_file_that_was_only_stored(receiver):
     export(first)
     export(second, to=receiver, store=True)
     assert len(receiver.named("invoke_agent")) == 1
+
+
+def test_a_log_that_an_editor_replaced_is_read_from_its_start(tmp_path):
+    export(log := append(tmp_path / "log.jsonl", *claude_turn(1), *claude_turn(2)))
+    (edited := tmp_path / "edited").write_bytes(log.read_bytes().replace(b"Task 1", b"Task 9"))
+    export(append(edited.replace(log), *claude_turn(3)))
+    assert reports_of()[0]["prompt"] == "Task 9"
+
+
+def test_pruning_other_runs_keeps_a_sessions_evidence(cli, tmp_path):
+    def run(number, *work, answer):
+        steps = ("agent_start", {"text": "Fix it"}), *work, ("agent_end", {"text": answer})
+        return [
+            event(10 * number + second, kind, runId=None, sessionId="s", **fields)
+            for second, (kind, fields) in enumerate(steps)
+        ]
+
+    bash = {"toolName": "bash", "command": "pytest"}
+    check = ("tool_execution_start", bash), ("tool_execution_end", {**bash, "exitCode": 0, "output": "3 passed"})
+    export(log := append(tmp_path / "log.jsonl", *run(0, *check, answer="Done."), *run(1, answer="Yes.")))
+    export(append(tmp_path / "old.jsonl", {"at": "2001-01-01T00:00:00Z", "type": "agent_start"}))
+    assert "Deleted 1 of 3" in cli.run("prune", "--older-than", "2002-01-01").stderr
+    assert export(append(log, *run(2, answer="All tests pass."))).resumed == 1
+    assert reports_of()[-1]["claim"]["verdict"] == "supported"
+
+
+@pytest.mark.parametrize("at_first", [None, 2])
+def test_an_open_runs_text_goes_with_keep_days(receiver, tmp_path, at_first):
+    log = append(tmp_path / "log.jsonl", {"at": "2001-01-01T00:00:00Z", "type": "agent_start", "text": "Old words"})
+    for days in at_first, 2:
+        export(log, to=receiver, store=True, settings=Settings(keep_days=days))
+    assert not any(b"Old words" in path.read_bytes() for path in home().iterdir())

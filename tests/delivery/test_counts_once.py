@@ -151,3 +151,14 @@ def test_a_trace_in_two_span_files_is_one_run(receiver, log, tmp_path, step):
         (folder / name).write_bytes(json_lines(some))
         export(folder)
     assert reports_of() == reports_of(log)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "runs"),
+    [("a.1.jsonl", "a.jsonl", 1), ("a.jsonl-20270101", "a.jsonl", 1), ("a.api.jsonl", "a.web.jsonl", 2)],
+)
+def test_only_a_rotated_name_goes_on_with_an_open_run(receiver, tmp_path, first, second, runs):
+    export(append(tmp_path / first, event(0, "agent_start", runId=None, text="Go")))
+    rest = event(5, "message_end", runId=None, text="Here."), event(6, "agent_end", runId=None)
+    export(append(tmp_path / second, *rest), to=receiver, store=True)
+    assert len(reports_of()) == runs

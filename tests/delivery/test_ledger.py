@@ -280,6 +280,35 @@ def test_another_credential_is_never_taken_for_the_same_project_unasked(send, re
     assert "✓ Delivered 0 spans" in under("other")
     under("renewed", status=1)
     assert "✓ Delivered 0 spans" in under("renewed", "--project", "shop")
-    assert "✗ Delivered 6 spans" in under("first renewed", status=1)  # the second log, which went only to the other
-    assert "✓ Delivered 0 spans" in under("first renewed", "--project", "default")
+    assert "✗ Delivered 0 spans" in under("first renewed", status=1)
+    assert "✓ Delivered 6 spans" in under(
+        "first renewed", "--project", "default"
+    )  # the second log went only to the other
     assert "✓ Delivered 0 spans" in under("first renewed")
+
+
+def test_a_renewed_credential_of_a_named_project_is_asked_about(send, receiver, log):
+    send(log, "--header", "authorization=first", "--project", "shop")
+    assert "under another credential" in send(log, "--header", "authorization=renewed", status=1).stderr
+    assert len(receiver.spans) == 6
+
+
+def test_no_more_of_a_run_goes_until_its_project_is_known(send, receiver, tmp_path):
+    session = PiSession()
+    run = session.run()
+    send(log := append(tmp_path / "log.jsonl", session.header(), *run[:2]), "--header", "authorization=first")
+    before = len(receiver.spans)
+    send(append(log, *run[2:]), "--header", "authorization=other", status=1)
+    assert len(receiver.spans) == before
+
+
+def test_a_lesser_copy_is_not_skipped_when_the_fuller_one_did_not_get_through(send, receiver, tmp_path):
+    session = PiSession()
+    run = session.run()
+    fuller = append(tmp_path / "logs" / "fuller.jsonl", session.header(), *run)
+    lesser = append(fuller.with_name("lesser.jsonl"), session.header(), *run[:3])
+    receiver.faults = [500]
+    send(lesser.parent, "--flush", status=1)
+    fuller.unlink()
+    send(lesser.parent, "--flush")
+    assert len(receiver.named("invoke_agent")) == 1

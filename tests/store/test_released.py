@@ -66,3 +66,12 @@ def test_nothing_that_a_released_ledger_holds_is_sent_again(cli, release):
         cli.run("export", *BEGUN, *options, env={"HTTP_PROXY": receiver.url})
     assert ["agent.supersedes" in span.attributes for span in receiver.named("invoke_agent")] == [True] * len(BEGUN)
     assert {span.trace_id for span in receiver.spans}.isdisjoint(run["trace_id"] for run in reports_of(*BEGUN))
+
+
+def test_the_first_credential_after_an_upgrade_stands_for_the_old_one(cli):
+    home().mkdir()
+    shutil.copy(RELEASES[0] / "ledger.db", home())
+    with closing(HttpReceiver().start()) as receiver:
+        for token, status in ("old", 0), ("other", 1):
+            options = "--endpoint", URL, "--header", f"authorization={token}"
+            cli.run("export", EXAMPLES, *options, env={"HTTP_PROXY": receiver.url}, status=status)
