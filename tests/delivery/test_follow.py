@@ -3,13 +3,15 @@
 import resource
 import shutil
 import signal
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from threading import Event
 
 from otel_agent_bridge.delivery.endpoint import configured
 from otel_agent_bridge.delivery.job import Job
 from otel_agent_bridge.delivery.loop import follow
-from otel_agent_bridge.settings import Settings
+from otel_agent_bridge.settings import Settings, home
 from otel_agent_bridge.sources import watch
 from tests.backends.servers import wait_until
 from tests.delivery.logs import PiSession, append, claude_delegating, event, finished_log, lines
@@ -138,6 +140,9 @@ def test_a_batch_that_met_a_500_is_tried_again_later(start, receiver, log):
 def test_a_follower_outlives_a_failed_temporary_write(start, receiver, log):
     process = start(log.parent, "--follow", "--endpoint", receiver.url)
     arrived(receiver, 6)
+    # The limit holds for the ledger too, and spans whose acknowledgement cannot be recorded are sent again.
+    with closing(sqlite3.connect(home() / "ledger.db")) as ledger:
+        wait_until(lambda: ledger.execute("SELECT 1 FROM checkpoints").fetchall(), PATIENCE)
     limits = resource.prlimit(process.pid, resource.RLIMIT_FSIZE)
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (100, limits[1]))
     finished_log(log.with_name("second.jsonl"))
