@@ -22,7 +22,7 @@ from otel_agent_bridge.delivery.transport import (
     UnavailableError,
     with_retries,
 )
-from otel_agent_bridge.model.identity import Copy, renamed
+from otel_agent_bridge.model.identity import Copy, covers, renamed
 from otel_agent_bridge.model.ids import derive_span_id
 from otel_agent_bridge.model.run import Run
 from otel_agent_bridge.model.times import SECOND
@@ -313,9 +313,10 @@ def _is_news(copy: Copy, run: EncodedRun, match: Match, sent: Sent, replaces_spa
         return False
     if not (run.whole and previous and sent.states):
         return True
-    if root is None:  # the fuller copy, if there is one, has not got through
-        return match.kept or not replaces_spans
+    if root is None:  # a lesser copy may stand in for one that has not got through, but never undo what has
+        return match.kept or (not replaces_spans and copy.completeness.work >= sent.work)
     if root.finished and root.rules < copy.rules and copy.completeness.work <= sent.work:
         return False  # a new release reads the same log a little differently
     is_later = copy.completeness > previous.completeness or (copy.unit and copy.unit == previous.unit)
-    return match.kept and bool(is_later or not replaces_spans)
+    # One run of a rollout may have fewer tokens than the stream of its session that it takes the place of.
+    return match.kept and bool(is_later or not covers(previous, copy) or not replaces_spans)

@@ -15,6 +15,7 @@ from tests.support import ROOT, reports_of
 
 CLAUDE, CODEX = FIXTURES / "claude_code", FIXTURES / "codex"
 FIVE_LINES = re.search(r"```json\n(.*?)```", (ROOT / "docs" / "events.md").read_text(), re.DOTALL)[1].splitlines(True)
+CALL = {"type": "tool_use", "name": "Bash", "input": {"command": "ls"}}
 ANSWER = [{"type": "text", "text": "Hi"}]
 
 
@@ -162,3 +163,22 @@ def test_only_a_rotated_name_goes_on_with_an_open_run(receiver, tmp_path, first,
     rest = event(5, "message_end", runId=None, text="Here."), event(6, "agent_end", runId=None)
     export(append(tmp_path / second, *rest), to=receiver, store=True)
     assert len(reports_of()) == runs
+
+
+def test_a_rollout_after_the_stream_of_its_second_run_counts_once(receiver):
+    rollout = CODEX / "v063_resumed.jsonl"
+    for file in CODEX / "streams" / "v063_resumed_2.jsonl", rollout:
+        export(file, to=receiver)
+    assert counted(receiver) == sum(run["tokens"]["input"] for run in reports_of(rollout))
+
+
+def test_two_open_copies_do_not_take_turns_at_the_endpoint(receiver, tmp_path):
+    first, second = (claude_line(at, f"a{at}", "assistant", [CALL | {"id": f"t{at}"}]) for at in (1, 2))
+    less = second | {"message": second["message"] | {"usage": {"input_tokens": 100, "output_tokens": 1}}}
+    asked, last = claude_line(0, "u", "user", "Go"), claude_line(3, "a3", "assistant", [CALL | {"id": "t3"}])
+    logs = [append(tmp_path / f"{n}.jsonl", asked, first, line, last) for n, line in enumerate((second, less))]
+    export(logs[0], to=receiver, growing=True)
+    sent = len(receiver.spans)
+    for log in logs * 2:
+        export(log, to=receiver, growing=True)
+    assert len(receiver.spans) == sent > 0
