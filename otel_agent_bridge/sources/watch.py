@@ -116,7 +116,9 @@ class Watcher:
             for folder in self._folders:
                 if (path := _within(folder, name)) is not None:
                     files += [file for file in _found(path, folder, notices) if file.size]
-            looked_for.add(key := os.fsencode(name))
+            looked_for.add(os.fsencode(name))
+        # Of a new folder, the system may report only the folder, so what was found in it counts as reported.
+        for key in {*map(os.fsencode, reported), *(file.unit for file in files if file.folder)}:
             for path_or_folder in (key, os.path.dirname(key)):  # noqa: PTH120
                 files += [self._files[unit] for unit in self._dependents.get(path_or_folder, ()) if unit in self._files]
         found = {file.unit: file for file in reversed(files)}

@@ -160,7 +160,7 @@ def test_a_large_folder_is_followed_by_what_the_system_reports(receiver, tmp_pat
         following = pool.submit(follow, job, [str(transcript.parent)], stopped, print)
         try:
             wait_until(reports_of, PATIENCE)
-            append(part, *work)
+            append(tmp_path / "ready" / part.relative_to(part.parents[1]), *work).parents[1].rename(part.parents[1])
             finished_log(tmp_path / "elsewhere" / "new.jsonl").parent.rename(transcript.with_name("moved"))
             wait_until(lambda: reports_of() == reports_of(transcript.parent), PATIENCE)
             shutil.rmtree(transcript.parent)
